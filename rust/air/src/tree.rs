@@ -1,0 +1,1 @@
+//! R code as a tree, under the ALCHEMY paper's node names.
