@@ -1,0 +1,186 @@
+//! Counted loops, and what is set up before an innermost loop.
+
+use alchemy_air::typed::{Effects, Exit, For, Memory, Operand, Stmt, Temp, Var, walk};
+use alchemy_runtime::Worker;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_frontend::Variable;
+use rustc_hash::FxHashMap;
+
+use super::{Lowering, WORD};
+use crate::survey::{Survey, access, escapes, free_temps};
+
+/// A loop with brief iterations polls once in so many.
+pub(super) const POLL_PERIOD: i64 = 2048;
+
+/// Where an exit leaves the index of a loop.
+#[derive(Clone, Copy)]
+pub(super) enum Progress {
+    Var(Var),
+    Worker,
+}
+
+/// Values computed just before the current innermost loop.
+#[derive(Default)]
+pub(super) struct Pinned {
+    pub constants: FxHashMap<u64, Value>,
+    /// The address of the element of some memory at an invariant index, or of its first.
+    pub bases: FxHashMap<(Memory, Option<Temp>), Value>,
+}
+
+/// The poll that opens a brief body, which need not run in every iteration, and the rest.
+pub(super) fn split_poll(body: &[Stmt]) -> (Option<Exit>, &[Stmt]) {
+    match body {
+        [Stmt::Poll(exit), rest @ ..] if Survey::of(rest).is_brief() => (Some(*exit), rest),
+        _ => (None, body),
+    }
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn counted(&mut self, each: &For, from: Value, to: Value, progress: Option<Progress>) {
+        let index = self.builder.declare_var(I64);
+        self.builder.def_var(index, from);
+        self.labelled(each.label, |this| {
+            this.skip_unless_below(index, to, each);
+            this.reporting(progress, index, |this| {
+                this.with_pinned(&each.body, Some(each.index), |this| this.iterate(each, index, to));
+            });
+        });
+    }
+
+    fn skip_unless_below(&mut self, index: Variable, to: Value, each: &For) {
+        let index = self.builder.use_var(index);
+        let has_more = self.less(index, to);
+        self.require(has_more, self.labels[&each.label]);
+    }
+
+    pub(super) fn less(&mut self, a: Value, b: Value) -> Value {
+        self.ins().icmp(IntCC::SignedLessThan, a, b)
+    }
+
+    /// Records the index on the way to any exit of the body, which keeps the store out of the loop.
+    fn reporting(&mut self, progress: Option<Progress>, index: Variable, body: impl FnOnce(&mut Self)) {
+        let Some(progress) = progress else { return body(self) };
+        self.open_way_out();
+        body(self);
+        let after = self.new_block();
+        self.jump(after);
+        let status = self.close_way_out();
+        let index = self.builder.use_var(index);
+        self.report(progress, index);
+        self.leave(status);
+        self.enter(after);
+    }
+
+    pub(super) fn report(&mut self, progress: Progress, index: Value) {
+        match progress {
+            Progress::Var(var) => self.write_through(var, index),
+            Progress::Worker => self.store_word(index, self.worker, Worker::STOPPED_AT),
+        }
+    }
+
+    /// Runs at least one iteration.
+    fn iterate(&mut self, each: &For, index: Variable, to: Value) {
+        let (poll, body) = split_poll(&each.body);
+        let strip = |this: &mut Self, end: Value| {
+            this.deferring_stores(body, |this| {
+                this.count_up(index, 1, end, |this, current| {
+                    this.define(each.index, current);
+                    this.block(body);
+                });
+            });
+        };
+        let Some(exit) = poll else { return strip(self, to) };
+        let interrupted = self.exit_block(exit);
+        self.in_strips(index, to, POLL_PERIOD, |this, end| {
+            this.poll(interrupted);
+            strip(this, end);
+        });
+    }
+
+    /// Runs the body at least once, and then for as long as the stepped index is below `end`.
+    pub(super) fn count_up(&mut self, index: Variable, step: i64, end: Value, body: impl FnOnce(&mut Self, Value)) {
+        self.repeat(|this| {
+            let current = this.builder.use_var(index);
+            body(this, current);
+            let next = this.ins().iadd_imm_s(current, step);
+            this.builder.def_var(index, next);
+            this.less(next, end)
+        });
+    }
+
+    /// `strip` must advance the index to the end that it is given. The index starts below `to`.
+    pub(super) fn in_strips(&mut self, index: Variable, to: Value, length: i64, strip: impl FnOnce(&mut Self, Value)) {
+        self.repeat(|this| {
+            let (start, length) = (this.builder.use_var(index), this.int(length));
+            let left = this.ins().isub(to, start);
+            let length = this.ins().umin(left, length);
+            let end = this.ins().iadd(start, length);
+            strip(this, end);
+            let reached = this.builder.use_var(index);
+            this.less(reached, to)
+        });
+    }
+
+    /// Nobody can look at the frame during an innermost loop that ends only by running out.
+    fn deferring_stores(&mut self, body: &[Stmt], run: impl FnOnce(&mut Self)) {
+        let effects = (!Survey::of(body).has_loop && escapes(body).is_empty()).then(|| Effects::of(body));
+        let Some(effects) = effects.filter(|effects| !effects.may_exit) else { return run(self) };
+        self.deferred = effects.vars_set.into_iter().filter(|&var| self.is_written_through(var)).collect();
+        self.deferred.clone().into_iter().for_each(|var| self.reload(var));
+        run(self);
+        self.write_deferred();
+        self.deferred.clear();
+    }
+
+    /// Keeps what an innermost loop needs in registers of its own, unless its calls would evict them.
+    pub(super) fn with_pinned(&mut self, body: &[Stmt], index: Option<Temp>, run: impl FnOnce(&mut Self)) {
+        let survey = Survey::of(body);
+        if survey.has_loop || survey.has_call {
+            return run(self);
+        }
+        let mut invariants = free_temps(body);
+        invariants.retain(|&temp| Some(temp) != index);
+        let is_invariant = |operand: Operand| operand.as_temp().is_none_or(|temp| invariants.contains(&temp));
+        walk(body, &mut |stmt| {
+            self.remember_definition(stmt);
+            if let Some((memory, index)) = access(stmt) {
+                self.pin_base(memory, index, &is_invariant);
+            }
+            stmt.visit_operands(&mut |operand| {
+                if let Operand::Real(bits) = operand {
+                    let value = self.operand(operand);
+                    self.pinned.constants.insert(bits, value);
+                }
+            });
+        });
+        let outside: Vec<(Temp, Value)> =
+            invariants.iter().map(|&temp| (temp, self.operand(Operand::Temp(temp)))).collect();
+        for &(temp, value) in &outside {
+            let fresh = self.refreshed(value);
+            self.define(temp, fresh);
+        }
+        let effects = Effects::of(body);
+        for &var in effects.vars_read.intersection(&effects.vars_set) {
+            let value = self.get(var);
+            let fresh = self.refreshed(value);
+            self.assign(var, fresh);
+        }
+        run(self);
+        outside.into_iter().for_each(|(temp, value)| self.define(temp, value));
+        self.pinned = Pinned::default();
+    }
+
+    /// The same value under a new name. The register allocator would reload a value that has lived across
+    /// a call at every use in a later loop, and it sees through any copy that does not pass through memory.
+    pub(super) fn refreshed(&mut self, value: Value) -> Value {
+        let ty = self.type_of(value);
+        if !self.has_call || !(ty.is_float() || ty.is_vector()) {
+            return value;
+        }
+        let slot = self.stack_slot(WORD.max(ty.bytes() as usize));
+        self.ins().stack_store(I64, value, slot, 0);
+        self.ins().stack_load(I64, ty, slot, 0)
+    }
+}

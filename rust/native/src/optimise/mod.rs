@@ -1,0 +1,5 @@
+//! Passes over typed AIR.
+
+use alchemy_air::typed::Kernel;
+
+pub fn optimise(_kernel: &mut Kernel) {}
