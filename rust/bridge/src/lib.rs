@@ -1,0 +1,6 @@
+//! The side of alchemy that talks to R: [`hook`] finds the sites, [`engine`] runs them, and both use [`r`].
+
+pub mod engine;
+pub mod hook;
+pub mod r;
+mod routines;

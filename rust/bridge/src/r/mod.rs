@@ -1,0 +1,25 @@
+//! R's C API, in the small part that alchemy needs.
+//!
+//! Two rules are the caller's to keep, because types cannot:
+//!
+//! - A [`Sexp`] is valid only while R can reach its object. Hold a new object in a [`Protected`] before anything
+//!   else allocates. Constructors protect their own arguments.
+//! - Whatever may signal a condition runs inside [`unwind_protect`]. The functions here that return a `Result` do
+//!   so already. The others fail only when R cannot find a few bytes more.
+
+mod binding;
+mod entry;
+pub mod ffi;
+mod language;
+mod protect;
+mod sexp;
+mod unwind;
+mod vector;
+
+pub use binding::{Binding, dots, find_function, is_locked, lookup, peek};
+pub use entry::{Exit, entry, entry_then};
+pub(crate) use language::symbol;
+pub use language::{Item, Items};
+pub use protect::Protected;
+pub use sexp::{Kind, Sexp};
+pub use unwind::{Unwind, assign, check_interrupt, eval, eval_visibly, print_error, unwind_protect};
