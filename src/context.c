@@ -33,8 +33,11 @@ void alchemy_check_context_layout(void) {
   R_UnwindProtect(check_layout, NULL, ignore_jump, NULL, NULL);
 }
 
-bool alchemy_at_top_level(void) {
-  return R_GlobalContext->outer == NULL;
+/* Zero at the console, between statements. */
+int alchemy_context_depth(void) {
+  int depth = 0;
+  for (struct context *context = R_GlobalContext->outer; context; context = context->outer) depth++;
+  return depth;
 }
 
 /* The function that is running in `frame`, itself and not a copy as sys.function() gives, or NULL. */

@@ -1,7 +1,43 @@
 //! Finds loops, maps and vector expressions in running R code, and offers them to the engine.
+//!
+//! The user's expressions are never rewritten. R runs bytecode that *displays* as the original, so `body()`,
+//! `substitute()` and `sys.call()` stay as they were, and no frame is added.
+//!
+//! - Code arrives from the [`console`], from base's `eval` ([`evals`]) and from R's JIT ([`functions`]).
+//! - At first it runs in the [`quick`] tier, which needs no compiler.
+//! - A declined loop, or a function that is called often, moves to the [`full`] tier: R's compiler plus guards.
+//! - Maps are offered from inside base's own functions; see `R/hook-twins.R`.
+//!
+//! Bytecode reaches the [`routines`] through names in `.AutoloadEnv`, and runs as plain R where they are absent.
 
-use crate::r::Sexp;
+mod bytecode;
+mod cache;
+mod console;
+mod evals;
+mod folding;
+mod full;
+mod functions;
+mod guard;
+mod offers;
+mod quick;
+pub(crate) mod routines;
+mod session;
+mod sleep;
+mod syntax;
 
-pub fn is_user_env(env: Sexp) -> bool {
-    env.top_env() == Sexp::global_env()
+pub use folding::folds_negative_zero;
+pub use session::{is_user_env, set_eager};
+
+use crate::r::{Protected, Sexp, Unwind};
+
+/// Code to evaluate in `env` in place of `expr`, with the sites inside it offered but not `expr` itself.
+/// `hot` asks for the full tier, which is compiled once for each address of `expr`.
+pub fn instrument(expr: Sexp, env: Sexp, hot: bool) -> Result<Protected, Unwind> {
+    if !syntax::is_supported(expr) {
+        Ok(Protected::new(expr))
+    } else if hot {
+        full::compile_expression(expr, env, Sexp::null())
+    } else {
+        quick::Place { env, srcref: Sexp::null(), reach: syntax::Reach::Declined }.code_for(expr)
+    }
 }

@@ -16,6 +16,7 @@ pub use extendr_ffi::{
 #[expect(improper_ctypes, reason = "a SEXP points to an opaque type")]
 unsafe extern "C" {
     pub static mut R_Visible: c_int;
+    pub static mut R_Srcref: SEXP;
     pub static R_UnboundValue: SEXP;
 
     pub fn ALTREP(x: SEXP) -> c_int;
@@ -24,6 +25,7 @@ unsafe extern "C" {
     pub fn CLOENV(closure: SEXP) -> SEXP;
     pub fn ENCLOS(env: SEXP) -> SEXP;
     pub fn FORMALS(closure: SEXP) -> SEXP;
+    pub fn LEVELS(x: SEXP) -> c_int;
     pub fn OBJECT(x: SEXP) -> c_int;
     pub fn PRCODE(promise: SEXP) -> SEXP;
     pub fn PRENV(promise: SEXP) -> SEXP;
@@ -31,6 +33,8 @@ unsafe extern "C" {
     pub fn RDEBUG(x: SEXP) -> c_int;
     pub fn REFCNT(x: SEXP) -> c_int;
     pub fn SETCAR(cell: SEXP, value: SEXP) -> SEXP;
+    pub fn SETLEVELS(x: SEXP, bits: c_int);
+    pub fn SET_PRVALUE(promise: SEXP, value: SEXP);
     pub fn TYPEOF(x: SEXP) -> c_int;
 
     pub fn R_BindingIsActive(symbol: SEXP, env: SEXP) -> Rboolean;
@@ -40,6 +44,7 @@ unsafe extern "C" {
     pub fn R_ContinueUnwind(token: SEXP) -> !;
     pub fn R_EnvironmentIsLocked(env: SEXP) -> Rboolean;
     pub fn R_existsVarInFrame(env: SEXP, symbol: SEXP) -> Rboolean;
+    pub fn R_removeVarFromFrame(symbol: SEXP, env: SEXP);
     pub fn Rf_GetOption1(name: SEXP) -> SEXP;
     pub fn Rf_ScalarLogical(value: c_int) -> SEXP;
     pub fn Rf_ScalarReal(value: f64) -> SEXP;
@@ -51,8 +56,8 @@ unsafe extern "C" {
     pub fn Rf_shallow_duplicate(x: SEXP) -> SEXP;
     pub fn Rf_topenv(target: SEXP, env: SEXP) -> SEXP;
 
-    pub fn alchemy_at_top_level() -> bool;
     pub fn alchemy_check_context_layout();
+    pub fn alchemy_context_depth() -> c_int;
     pub fn alchemy_running_function(frame: SEXP) -> SEXP;
     pub fn alchemy_unwind_protect(run: extern "C" fn(*mut c_void), data: *mut c_void, token: SEXP) -> bool;
 }

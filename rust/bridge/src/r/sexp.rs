@@ -159,6 +159,14 @@ impl Sexp {
         unsafe { ffi::RDEBUG(self.0) != 0 }
     }
 
+    /// Whether R would stop or print on a call of this function, after `debug()`, `debugonce()` or `trace()`.
+    pub fn is_observed(self) -> bool {
+        // R exports no accessor for the last two.
+        const DEBUG_TRACE_AND_STEP: u32 = if cfg!(target_endian = "little") { 0b111 << 25 } else { 0b111 << 4 };
+        // SAFETY: every object begins with a header of 64 bits.
+        self.is_function() && unsafe { self.0.cast::<u32>().read() } & DEBUG_TRACE_AND_STEP != 0
+    }
+
     /// The attributes as they are stored, each tagged with its name.
     pub fn attributes(self) -> Items {
         // SAFETY: every object has the field. A `Char` uses it for something else.

@@ -1,0 +1,80 @@
+# Twins of base's maps and of eval(): the same bodies, compiled with an offer in them. They are made when the package
+# is installed, from that R's own functions. While the hook is on, base's closures run the twins' bytecode.
+
+# Runs `call` unless the engine takes the map. Then the engine's value is the function's if `returns`.
+put_map_offer <- function(kind, returns, call, buffer, context, stock) {
+  op <- .getNamespace("compiler")
+  plain <- buffer$makelabel()
+  end <- if (!returns && !context$tailcall) buffer$makelabel()
+  put_routine_or_jump(buffer, "wants_map", plain)
+  buffer$putcode(op$GETVAR.OP, buffer$putconst(quote(FUN)), op$DOTCALL.OP, buffer$putconst(quote(.Call())), 1L)
+  put_branch_unless(buffer, plain)
+  put_offer(buffer, "offer_map", list(kind), plain, end)
+  buffer$putlabel(plain)
+  stock(call, buffer, context)
+  if (!is.null(end)) buffer$putlabel(end)
+}
+
+put_prepared_eval <- function(call, buffer, context, stock) {
+  op <- .getNamespace("compiler")
+  plain <- buffer$makelabel()
+  internal <- call[[2L]]
+  get_argument <- function(position) c(op$GETVAR.OP, buffer$putconst(internal[[position + 1L]]))
+  put_routine_or_jump(buffer, "prepare_eval", plain)
+  buffer$putcode(op$POP.OP)
+  put_instructions(buffer, c(
+    op$GETINTLBUILTIN.OP, buffer$putconst(quote(eval)),
+    # An argument may remove the hook as it is forced, so the routine is fetched first.
+    find_routine(buffer, "prepare_eval"), get_argument(1L), get_argument(2L), get_argument(3L),
+    op$DOTCALL.OP, buffer$putconst(quote(.Call())), 3L, op$PUSHARG.OP,
+    get_argument(2L), op$PUSHARG.OP, get_argument(3L), op$PUSHARG.OP,
+    op$CALLBUILTIN.OP, buffer$putconst(internal), op$RETURN.OP
+  ))
+  buffer$putlabel(plain)
+  stock(call, buffer, context)
+}
+
+is_call_of <- function(expr, name) {
+  is.call(expr) && identical(expr[[1L]], as.name(name))
+}
+
+is_internal <- function(name) {
+  function(call) is_call_of(call, ".Internal") && is_call_of(call[[2L]], name)
+}
+
+is_permutation <- function(call) {
+  is_call_of(call, "<-") && identical(call[[2L]], quote(newX)) && is_call_of(call[[3L]], "aperm")
+}
+
+is_choice_of_loops <- function(call) {
+  is_call_of(call, "if") && length(call) == 4L && is_call_of(call[[4L]], "for") && "forceAndCall" %in% all.names(call)
+}
+
+map_offer <- function(kind, matches, returns = FALSE) {
+  list(matches = matches, put = function(...) put_map_offer(as.name(kind), returns, ...))
+}
+
+# NULL unless each change has found its one place.
+derive_twin <- function(name, changes) {
+  found <- integer(length(changes))
+  emit <- function(call, buffer, context, stock) {
+    index <- Position(function(change) change$matches(call), changes)
+    if (is.na(index)) return(FALSE)
+    found[[index]] <<- found[[index]] + 1L
+    changes[[index]]$put(call, buffer, context, stock)
+    TRUE
+  }
+  twin <- with_emitter(emit, loadNamespace("compiler")$cmpfun(baseenv()[[name]]))
+  if (all(found == 1L)) twin
+}
+
+twins <- list(
+  lapply = derive_twin("lapply", list(map_offer("lapply", is_internal("lapply")))),
+  vapply = derive_twin("vapply", list(map_offer("vapply", is_internal("vapply")))),
+  mapply = derive_twin("mapply", list(map_offer("mapply", is_internal("mapply")))),
+  apply = derive_twin("apply", list(
+    map_offer("apply_whole", is_permutation, returns = TRUE),
+    map_offer("apply_slices", is_choice_of_loops)
+  )),
+  eval = derive_twin("eval", list(list(matches = is_internal("eval"), put = put_prepared_eval)))
+)
