@@ -5,8 +5,12 @@
 //! then lets R do that part. All assume the default rounding mode and an R built with long double.
 
 pub mod arithmetic;
+pub mod batch;
 pub mod folds;
+mod lanes;
 mod missing;
+#[cfg(test)]
+mod random;
 mod x87;
 
 pub use missing::{NA, REFUSED, is_na, is_refused};

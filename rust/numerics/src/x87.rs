@@ -51,7 +51,11 @@ macro_rules! evaluate {
 /// Repeats instructions for each element, which is at `[rdi + 8*rcx]` in `x` and `[rsi + 8*rcx]` in `y`.
 macro_rules! each {
     ($($instruction:literal),+ $(,)?) => {
-        concat!("mov rcx, r8\n test rcx, rcx\n jz 3f\n .p2align 4\n 2:\n", $($instruction, "\n",)+ "inc rcx\n jnz 2b\n 3:")
+        concat!(
+            "mov rcx, r8\n test rcx, rcx\n jz 3f\n .p2align 4\n 2:\n",
+            $($instruction, "\n",)+
+            "inc rcx\n jnz 2b\n 3:"
+        )
     };
 }
 

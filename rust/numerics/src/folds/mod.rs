@@ -5,6 +5,7 @@
 //! A pointer is ignored when `n` is not positive.
 #![allow(clippy::missing_safety_doc, reason = "the one contract is stated above")]
 
+mod certified;
 mod moments;
 mod ordering;
 mod totals;

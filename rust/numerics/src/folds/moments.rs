@@ -1,10 +1,15 @@
 //! Means, variances and correlations.
 
+use super::certified::{Mean, Variance};
 use super::elements;
 use super::totals::{total, unless_ambiguous};
-use crate::{NA, REFUSED, is_refused, x87};
+use crate::lanes::{Job, run_widest};
+use crate::{NA, REFUSED, is_na, is_refused, x87};
 
-/// `mean(x)` of doubles. Refuses finite values whose sum overflows, for which R has a recipe of its own.
+/// Shorter vectors are folded faster than they are predicted.
+const SHORTEST_PREDICTED: usize = 14;
+
+/// `mean(x)` of doubles. Refuses finite values whose sum nears overflow, for which R has a recipe of its own.
 pub unsafe extern "C" fn mean(x: *const f64, n: i64) -> f64 {
     // SAFETY: the module's contract.
     mean_of(unsafe { elements(x, n) })
@@ -55,7 +60,7 @@ pub unsafe extern "C" fn cor(x: *const f64, y: *const f64, n: i64) -> f64 {
     let (x, y) = unsafe { (elements(x, n), elements(y, n)) };
     let (x_mean, y_mean) = (mean_of(x), mean_of(y));
     if let Some(answer) = undefined_moment(&[(x, x_mean), (y, y_mean)]) {
-        return if crate::is_na(answer) { NA } else { REFUSED };
+        return if is_na(answer) { NA } else { REFUSED };
     }
     let (x_spread, y_spread) = (x87::standard_deviation(x, x_mean), x87::standard_deviation(y, y_mean));
     if x_spread == 0.0 || y_spread == 0.0 {
@@ -65,21 +70,28 @@ pub unsafe extern "C" fn cor(x: *const f64, y: *const f64, n: i64) -> f64 {
 }
 
 pub(super) fn mean_of(x: &[f64]) -> f64 {
-    let mean = x87::corrected_mean(x);
+    let mean = predicted(x, Mean(x)).unwrap_or_else(|| x87::corrected_mean(x));
     // The margin covers the difference between the sum and `n` times the corrected mean.
     if (mean * x.len() as f64).abs() < f64::MAX / 2.0 {
         mean
-    } else if x.iter().all(|v| v.is_finite()) && !x.is_empty() {
-        REFUSED
     } else if x.is_empty() {
         f64::NAN
+    } else if x.iter().all(|v| v.is_finite()) {
+        REFUSED
     } else {
         total(x, x87::sum)
     }
 }
 
 fn variance_about(x: &[f64], mean: f64) -> f64 {
-    undefined_moment(&[(x, mean)]).unwrap_or_else(|| x87::covariance(x, mean, x, mean))
+    undefined_moment(&[(x, mean)])
+        .or_else(|| predicted(x, Variance { x, mean }))
+        .unwrap_or_else(|| x87::covariance(x, mean, x, mean))
+}
+
+#[inline(always)]
+fn predicted(x: &[f64], job: impl Job<Output = f64>) -> Option<f64> {
+    if x.len() < SHORTEST_PREDICTED { None } else { run_widest(job).filter(|value| !value.is_nan()) }
 }
 
 /// The covariance of vectors, each with its mean, if it needs no arithmetic.
