@@ -19,9 +19,9 @@ use crate::r::{Exit, Kind, Protected, Sexp, Unwind, ffi, symbol};
 const QUICK_CALLS: u32 = 20;
 
 /// The bit by which R's JIT notes that it will compile a function on its next call.
-const COMPILE_NEXT_TIME: i32 = 1 << 5;
+const COMPILE_NEXT_TIME: i32 = 1 << 6;
 /// The bit by which it notes that it never will.
-const NEVER_COMPILE: i32 = 1 << 8;
+const NEVER_COMPILE: i32 = 1 << 5;
 
 /// What is shared by all closures made from one `function` expression.
 struct Function {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::evals;
+use super::{evals, syntax};
 use crate::engine::{self, MapKind, Offer, SiteKind};
 use crate::r::{Exit, Protected, Sexp, Unwind, symbol};
 
@@ -24,6 +24,10 @@ pub fn is_running() -> bool {
 
 /// How the site ends, or `None` if it is declined.
 pub fn site(kind: SiteKind, code: Sexp, env: Sexp) -> Result<Option<Exit>, Unwind> {
+    // R compiles a loop at top level by itself, so `return` there ends only that loop. No function is left.
+    if env == Sexp::global_env() && syntax::has_own_return(code) {
+        return Ok(None);
+    }
     ask(|| engine::offer(kind, code, env))
 }
 
@@ -53,10 +57,6 @@ fn ask(offer: impl FnOnce() -> Result<Offer, Unwind>) -> Result<Option<Exit>, Un
 }
 
 fn returning(value: &Protected, visible: bool, from: Sexp) -> Exit {
-    if from == Sexp::global_env() {
-        // R compiles a loop at top level on its own, so `return` there only ends the loop.
-        return Exit::Value { value: Protected::new(Sexp::null()), visible: false };
-    }
     let mut result = value.quoted();
     if !visible {
         result = Sexp::call(Sexp::base_function(symbol!("invisible")), &[*result]);

@@ -85,13 +85,10 @@ impl Place {
     /// Evaluates `expr`, offering it first if it is a site.
     pub fn step(self, expr: Sexp) -> Result<Exit, Unwind> {
         let Some(role) = syntax::role(expr) else { return Ok(self.interpret(expr)) };
+        let callee = self.callee(expr)?;
         if is_vector_site(expr, self.env, self.reach) {
             return self.offer(SiteKind::Statements, expr);
         }
-        let callee = match expr.car().kind() {
-            Kind::Symbol => r::find_function(self.env, expr.car()).map(|(binding, _)| binding),
-            _ => Some(Binding::Active),
-        };
         match callee {
             None | Some(Binding::Missing) => Ok(self.interpret(expr)),
             Some(Binding::Value(function)) if function.is_observed() => Ok(self.interpret(expr)),
@@ -102,6 +99,20 @@ impl Place {
                 }
                 self.closure_call(expr, role)
             }
+        }
+    }
+
+    /// The function of a call that is about to run, or `Active` if finding it takes more than forcing promises,
+    /// which is what R would do first.
+    fn callee(self, call: Sexp) -> Result<Option<Binding>, Unwind> {
+        if call.car().kind() != Kind::Symbol {
+            return Ok(Some(Binding::Active));
+        }
+        loop {
+            match r::find_function(self.env, call.car()) {
+                Some((Binding::Promise { .. }, scope)) => r::eval(call.car(), scope)?,
+                found => return Ok(found.map(|(binding, _)| binding)),
+            };
         }
     }
 

@@ -66,6 +66,16 @@ pub fn has_loop(expr: Sexp) -> bool {
     contains(expr, &mut |part| matches!(part.callee_name(), Some("for" | "while" | "repeat")))
 }
 
+/// Whether `expr` calls `return` outside any function that it defines.
+pub fn has_own_return(expr: Sexp) -> bool {
+    expr.kind() == Kind::Call
+        && match expr.callee_name() {
+            Some("return") => true,
+            Some("function") => false,
+            _ => expr.items().any(|item| has_own_return(item.value)),
+        }
+}
+
 /// Whether the hook may touch this code. It bounds the depth, which every other walk relies on.
 pub fn is_supported(expr: Sexp) -> bool {
     let browser = symbol!("browser");

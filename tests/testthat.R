@@ -1,0 +1,4 @@
+library(testthat)
+library(alchemy)
+
+test_check("alchemy")
