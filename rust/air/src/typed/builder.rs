@@ -60,6 +60,20 @@ impl Builder {
         closed.statements
     }
 
+    /// Makes the current block part of the one around it, keeping all that is known in it.
+    pub fn dissolve(&mut self) {
+        let outer = self.enclosing.pop().expect("a block is open");
+        let inner = std::mem::replace(&mut self.current, outer);
+        self.current.statements.extend(inner.statements);
+        self.current.computed.extend(inner.computed);
+        self.current.narrowed.extend(inner.narrowed);
+    }
+
+    /// The statements so far of each block that is open, outermost first.
+    pub fn open_blocks(&self) -> impl Iterator<Item = &[Stmt]> {
+        self.enclosing.iter().chain([&self.current]).map(|block| &block.statements[..])
+    }
+
     /// Builds a block that can use no value computed outside it.
     pub fn isolated<T>(builder_of: fn(&mut T) -> &mut Builder, owner: &mut T, build: impl FnOnce(&mut T)) -> Block {
         let outside = std::mem::take(&mut builder_of(owner).available);
@@ -104,6 +118,13 @@ impl Builder {
         {
             self.current.narrowed.push((temp, before));
             self.ranges.insert(temp, before.intersect(range));
+        }
+    }
+
+    /// Records that an integer is within the range wherever it is used.
+    pub fn declare_range(&mut self, operand: Operand, range: Range) {
+        if let Operand::Temp(temp) = operand {
+            self.ranges.insert(temp, self.range(operand).intersect(range));
         }
     }
 

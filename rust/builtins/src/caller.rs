@@ -1,0 +1,36 @@
+//! What a builtin with lazy or function arguments needs from whoever evaluates code.
+
+use alchemy_air::typed::Operand;
+use alchemy_air::value::Value;
+
+use crate::arguments::Supplied;
+use crate::{Emitter, Outcome};
+
+/// An argument that has not been evaluated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Promise(pub usize);
+
+pub type Branch<'f, 'a> = &'f mut dyn FnMut(&mut dyn Caller<'a>, bool) -> Outcome<Value>;
+
+pub trait Caller<'a> {
+    fn emitter(&mut self) -> &mut Emitter<'a>;
+
+    fn force(&mut self, promise: Promise) -> Outcome<Value>;
+
+    /// As `force`, for an argument that R might not have evaluated.
+    fn force_early(&mut self, promise: Promise) -> Outcome<Value>;
+
+    fn promise_of(&mut self, value: Value) -> Promise;
+
+    /// The function that an argument is or names, as `match.fun` finds it.
+    fn function(&mut self, promise: Promise) -> Outcome<Value>;
+
+    /// Evaluates ahead of a loop what each call of the function with these arguments would evaluate anew.
+    fn prepare_calls(&mut self, function: &Value, arguments: &[Supplied<Promise>]);
+
+    /// Leaves no trace besides the result, so it may be used inside a loop that the builtin has opened.
+    fn call(&mut self, function: &Value, arguments: Vec<Supplied<Promise>>) -> Outcome<Value>;
+
+    /// Emits `branch` once for each outcome of the condition, and merges the values.
+    fn branch(&mut self, condition: Operand, branch: Branch<'_, 'a>) -> Outcome<Value>;
+}
