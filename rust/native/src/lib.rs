@@ -3,6 +3,8 @@
 
 mod code;
 mod frame;
+mod lanes;
+mod liveness;
 mod lower;
 mod machine;
 mod optimise;

@@ -8,7 +8,8 @@ use alchemy_air::typed::{Array, Effects, Element, For, Kernel, Stmt, Temp, Var};
 use alchemy_runtime::{Chunk, ElementKind, Request, Schedule, Worker, pool};
 
 use crate::frame::Layout;
-use crate::lower::{self, Unit};
+use crate::lanes::Plan;
+use crate::lower::{self, LANES_PER_VECTOR, Unit};
 use crate::machine::Executable;
 use crate::survey::{Survey, constant_trip_count, free_temps};
 
@@ -111,18 +112,19 @@ fn find_sites(kernel: &Kernel, block: &[Stmt], is_repeated: bool, sites: &mut Ve
 }
 
 impl Site {
-    fn new(_kernel: &Kernel, each: &For, is_repeated: bool) -> Option<Site> {
+    fn new(kernel: &Kernel, each: &For, is_repeated: bool) -> Option<Site> {
         let is_brief = Survey::of(&each.body).is_brief();
         let may_inline = is_brief && !pool::is_eager();
         let trip_count = constant_trip_count(each);
         if may_inline && trip_count.is_some_and(|count| count < SHORT_TRIP) {
             return None;
         }
+        let plan = Plan::new(kernel, each, true, LANES_PER_VECTOR);
         Some(Site {
             each: each.clone(),
             captures: captures(each),
             inline_below: (may_inline && is_repeated && trip_count.is_none()).then_some(SHORT_TRIP),
-            schedule: Schedule::new(1, !is_brief),
+            schedule: Schedule::new(plan.map_or(1, |plan| plan.vectors() * LANES_PER_VECTOR), !is_brief),
             chunk: OnceLock::new(),
         })
     }

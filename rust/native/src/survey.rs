@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use alchemy_air::typed::{Argument, Call, For, Label, Memory, Op, Operand, Stmt, Temp, walk};
+use alchemy_air::typed::{Argument, Call, Exit, For, Label, Memory, Op, Operand, Stmt, Temp, walk};
 use rustc_hash::FxHashSet;
 
 /// What kinds of work some statements hold, at any depth.
@@ -98,5 +98,16 @@ pub fn access(stmt: &Stmt) -> Option<(Memory, Operand)> {
         Stmt::Let(_, Op::Load(memory, index)) => Some((memory, index)),
         Stmt::Store { array, index, .. } => Some((Memory::Array(array), index)),
         _ => None,
+    }
+}
+
+/// A loop with brief iterations polls once in so many.
+pub const POLL_PERIOD: i64 = 2048;
+
+/// The poll that opens a brief body, which need not run in every iteration, and the rest.
+pub fn split_poll(body: &[Stmt]) -> (Option<Exit>, &[Stmt]) {
+    match body {
+        [Stmt::Poll(exit), rest @ ..] if Survey::of(rest).is_brief() => (Some(*exit), rest),
+        _ => (None, body),
     }
 }

@@ -208,7 +208,7 @@ impl Lowering<'_, '_> {
         Place(self.ins().iadd(base, bytes), constant * self.element_size(memory) as i32)
     }
 
-    fn load_at(&mut self, element: Element, Place(address, displacement): Place) -> Value {
+    pub(super) fn load_at(&mut self, element: Element, Place(address, displacement): Place) -> Value {
         match element {
             Element::Int32 => self.ins().sload32(ACCESS, address, displacement),
             Element::Int64 => self.ins().load(I64, ACCESS, address, displacement),
@@ -216,7 +216,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn store_at(&mut self, element: Element, Place(address, displacement): Place, value: Value) {
+    pub(super) fn store_at(&mut self, element: Element, Place(address, displacement): Place, value: Value) {
         match element {
             Element::Int32 => self.ins().istore32(ACCESS, value, address, displacement),
             Element::Int64 | Element::Real => self.ins().store(ACCESS, value, address, displacement),

@@ -65,7 +65,7 @@ impl Lowering<'_, '_> {
     pub(super) fn skeleton(&mut self, each: &For) {
         let (from, to) = (self.operand(each.from), self.operand(each.to));
         let progress = each.progress.map(Progress::Var);
-        let Some(site) = self.program.site(each) else { return self.counted(each, from, to, progress) };
+        let Some(site) = self.program.site(each) else { return self.counted(each, from..to, progress, None) };
         let (inline, after) = (self.new_block(), self.new_block());
         let has_iterations = self.less(from, to);
         self.require(has_iterations, after);
@@ -86,7 +86,7 @@ impl Lowering<'_, '_> {
         if site.inline_below.is_some() {
             self.jump(after);
             self.enter(inline);
-            self.counted(each, from, to, progress);
+            self.counted(each, from..to, progress, None);
         }
         self.join(after);
     }

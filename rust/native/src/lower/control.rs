@@ -6,14 +6,15 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 
 use super::counted::Progress;
-use super::{ACCESS, Lowering, WayOut};
+use super::{ACCESS, LANES_PER_VECTOR, Lowering, WayOut};
+use crate::lanes::Plan;
 
 impl Lowering<'_, '_> {
     pub(super) fn block(&mut self, block: &[Stmt]) {
-        block.iter().for_each(|stmt| self.statement(stmt));
+        if self.lanes.is_some() { self.lanes_block(block) } else { block.iter().for_each(|stmt| self.statement(stmt)) }
     }
 
-    fn statement(&mut self, stmt: &Stmt) {
+    pub(super) fn statement(&mut self, stmt: &Stmt) {
         match *stmt {
             Stmt::Let(temp, ref op) => {
                 self.evaluate(temp, op);
@@ -35,12 +36,13 @@ impl Lowering<'_, '_> {
                 );
             }
             Stmt::Scope(label, ref body) => self.labelled(label, |this| this.block(body)),
-            Stmt::Loop(label, ref body) => self.with_pinned(body, None, |this| {
+            Stmt::Loop(label, ref body) => self.with_pinned(body, &[], |this| {
                 this.labelled(label, |this| this.forever(|this| this.block(body)));
             }),
             Stmt::For(ref each) => {
                 let (from, to) = (self.operand(each.from), self.operand(each.to));
-                self.counted(each, from, to, each.progress.map(Progress::Var));
+                let plan = self.lanes.is_none().then(|| Plan::new(&self.program.kernel, each, false, LANES_PER_VECTOR));
+                self.counted(each, from..to, each.progress.map(Progress::Var), plan.flatten());
             }
             Stmt::Skeleton(ref skeleton) => self.skeleton(&skeleton.each),
             Stmt::Break(label) => self.depart(self.labels[&label], &[]),
@@ -226,6 +228,9 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn exit_block(&mut self, exit: Exit) -> Block {
+        if let Some(lanes) = &self.lanes {
+            return lanes.bail;
+        }
         let way_out = self.ways_out.last_mut().expect("a way out is open");
         let block = *way_out.exits.entry(exit).or_insert_with(|| self.builder.create_block());
         self.builder.set_cold_block(block);

@@ -1,6 +1,8 @@
 //! Counted loops, and what is set up before an innermost loop.
 
-use alchemy_air::typed::{Effects, Exit, For, Memory, Operand, Stmt, Temp, Var, walk};
+use std::ops::Range;
+
+use alchemy_air::typed::{Effects, For, Memory, Operand, Stmt, Temp, Var, walk};
 use alchemy_runtime::Worker;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
@@ -9,10 +11,8 @@ use cranelift_frontend::Variable;
 use rustc_hash::FxHashMap;
 
 use super::{Lowering, WORD};
-use crate::survey::{Survey, access, escapes, free_temps};
-
-/// A loop with brief iterations polls once in so many.
-pub(super) const POLL_PERIOD: i64 = 2048;
+use crate::lanes::{Plan, Shape};
+use crate::survey::{POLL_PERIOD, Survey, access, escapes, free_temps, split_poll};
 
 /// Where an exit leaves the index of a loop.
 #[derive(Clone, Copy)]
@@ -29,24 +29,25 @@ pub(super) struct Pinned {
     pub bases: FxHashMap<(Memory, Option<Temp>), Value>,
 }
 
-/// The poll that opens a brief body, which need not run in every iteration, and the rest.
-pub(super) fn split_poll(body: &[Stmt]) -> (Option<Exit>, &[Stmt]) {
-    match body {
-        [Stmt::Poll(exit), rest @ ..] if Survey::of(rest).is_brief() => (Some(*exit), rest),
-        _ => (None, body),
-    }
-}
-
 impl Lowering<'_, '_> {
-    pub(super) fn counted(&mut self, each: &For, from: Value, to: Value, progress: Option<Progress>) {
-        let index = self.builder.declare_var(I64);
-        self.builder.def_var(index, from);
+    pub(super) fn counted(&mut self, each: &For, range: Range<Value>, progress: Option<Progress>, plan: Option<Plan>) {
+        let index = self.counter(range.start);
         self.labelled(each.label, |this| {
-            this.skip_unless_below(index, to, each);
+            this.skip_unless_below(index, range.end, each);
+            if let Some(plan) = plan {
+                this.run_lanes(each, plan, index, range.end);
+                this.skip_unless_below(index, range.end, each);
+            }
             this.reporting(progress, index, |this| {
-                this.with_pinned(&each.body, Some(each.index), |this| this.iterate(each, index, to));
+                this.with_pinned(&each.body, &[each.index], |this| this.iterate(each, index, range.end));
             });
         });
+    }
+
+    pub(super) fn counter(&mut self, start: Value) -> Variable {
+        let counter = self.builder.declare_var(I64);
+        self.builder.def_var(counter, start);
+        counter
     }
 
     fn skip_unless_below(&mut self, index: Variable, to: Value, each: &For) {
@@ -135,13 +136,14 @@ impl Lowering<'_, '_> {
     }
 
     /// Keeps what an innermost loop needs in registers of its own, unless its calls would evict them.
-    pub(super) fn with_pinned(&mut self, body: &[Stmt], index: Option<Temp>, run: impl FnOnce(&mut Self)) {
+    /// `changing` are the temporaries that the loop itself defines for its body.
+    pub(super) fn with_pinned(&mut self, body: &[Stmt], changing: &[Temp], run: impl FnOnce(&mut Self)) {
         let survey = Survey::of(body);
         if survey.has_loop || survey.has_call {
             return run(self);
         }
         let mut invariants = free_temps(body);
-        invariants.retain(|&temp| Some(temp) != index);
+        invariants.retain(|temp| !changing.contains(temp) && self.shape(Operand::Temp(*temp)) != Shape::Varying);
         let is_invariant = |operand: Operand| operand.as_temp().is_none_or(|temp| invariants.contains(&temp));
         walk(body, &mut |stmt| {
             self.remember_definition(stmt);
@@ -162,12 +164,13 @@ impl Lowering<'_, '_> {
             self.define(temp, fresh);
         }
         let effects = Effects::of(body);
-        for &var in effects.vars_read.intersection(&effects.vars_set) {
+        let carried = effects.vars_read.intersection(&effects.vars_set).filter(|&&var| !self.is_varying(var));
+        for var in carried.copied().collect::<Vec<_>>() {
             let value = self.get(var);
             let fresh = self.refreshed(value);
             self.assign(var, fresh);
         }
-        run(self);
+        self.with_pinned_vectors(body, changing, run);
         outside.into_iter().for_each(|(temp, value)| self.define(temp, value));
         self.pinned = Pinned::default();
     }

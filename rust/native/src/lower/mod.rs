@@ -8,6 +8,7 @@ mod arrays;
 mod calls;
 mod control;
 mod counted;
+mod lanes;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,9 @@ use rustc_hash::FxHashMap;
 
 use self::arrays::Home;
 use self::counted::{Pinned, Progress};
+pub use self::lanes::LANES_PER_VECTOR;
+use self::lanes::Lanes;
+use crate::lanes::Plan;
 use crate::machine::Executable;
 use crate::program::{Capture, Program, Site};
 use crate::survey::Survey;
@@ -69,6 +73,7 @@ struct Lowering<'a, 'f> {
     /// The ways out of the function, the innermost last.
     ways_out: Vec<WayOut>,
     pinned: Pinned,
+    lanes: Option<Lanes>,
 }
 
 /// The cold code that takes exits inside one loop that reports its progress, or outside all such loops.
@@ -145,6 +150,7 @@ impl<'a, 'f> Lowering<'a, 'f> {
             labels: FxHashMap::default(),
             ways_out: Vec::new(),
             pinned: Pinned::default(),
+            lanes: None,
         }
     }
 
@@ -183,7 +189,8 @@ impl<'a, 'f> Lowering<'a, 'f> {
             }
             Unit::Chunk(site) => {
                 self.receive(&site.captures, arguments[0]);
-                self.counted(&site.each, arguments[1], arguments[2], Some(Progress::Worker));
+                let plan = Plan::new(&self.program.kernel, &site.each, true, LANES_PER_VECTOR);
+                self.counted(&site.each, arguments[1]..arguments[2], Some(Progress::Worker), plan);
             }
         }
     }
