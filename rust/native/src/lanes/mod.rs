@@ -179,3 +179,6 @@ impl Shapes {
         allowed
     }
 }
+
+#[cfg(test)]
+mod tests;
