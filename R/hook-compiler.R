@@ -9,7 +9,7 @@ replace_compiler_part <- function(name, value) {
   namespace <- loadNamespace("compiler")
   original <- namespace[[name]]
   # The compiler has no extension points, so its locked bindings are changed in place.
-  baseenv()$unlockBinding(name, namespace)
+  unlockBinding(name, namespace)
   assign(name, value, envir = namespace)
   lockBinding(name, namespace)
   original
@@ -138,7 +138,7 @@ compiled_on_demand <- function(body) {
   do.call(substitute, list(on_demand_template, list(cache = cache, fetch = fetch_compiled)))
 }
 
-on_demand_template <- str2lang(".Internal(do.call('{', fetch(cache, base::environment()), base::environment()))")
+on_demand_template <- quote(.Internal(do.call("{", fetch(cache, base::environment()), base::environment())))
 
 fetch_compiled <- function(cache, frame) {
   if (is.null(cache$code)) cache$code <- list(loadNamespace("compiler")$compile(cache$body, frame))

@@ -27,6 +27,8 @@ install_routines <- function() {
 
 install_twin <- function(name) {
   original <- baseenv()[[name]]
+  # It may be traced, or R may have been upgraded under the package.
+  if (!identical(body(original), body(twins[[name]]))) return(NULL)
   # Bytecode is never collected from under a running call, since `hook` keeps it.
   hook[[name]] <- .Call(C_body_code, original)
   .Call(C_set_body_code, original, .Call(C_body_code, twins[[name]]))

@@ -9,7 +9,7 @@ count_offers <- function(trial) {
 }
 
 passes <- function(test) {
-  tryCatch(isTRUE(test), condition = function(condition) FALSE)
+  tryCatch(isTRUE(test), error = function(error) FALSE, warning = function(warning) FALSE)
 }
 
 # Whether `trial` gives `expected`, after that many offers.
@@ -17,9 +17,9 @@ offers_and_gives <- function(offers, trial, expected) {
   count_offers(value <- trial) == offers && identical(value, expected)
 }
 
-# A new function of the global environment, which no cache has seen.
+# While the tests run, the base environment counts as the user's. Nothing that the user defines can reach it.
 user_function <- function(text) {
-  as.function(c(alist(x = ), list(str2lang(text))), envir = globalenv())
+  as.function(c(formals(identity), list(str2lang(text))), envir = baseenv())
 }
 
 watched <- function(closure) {
@@ -30,7 +30,7 @@ watched <- function(closure) {
 test_bodies <- function() {
   closure <- user_function("x")
   .Call(C_set_body_code, closure, 42)
-  identical(closure(), 42) && identical(formals(closure), as.pairlist(alist(x = )))
+  identical(closure(), 42) && identical(formals(closure), formals(identity))
 }
 
 test_quick_tier <- function() {
@@ -60,15 +60,13 @@ test_marks <- function() {
 
 test_twin <- function(name) {
   twin <- twins[[name]]
-  original <- baseenv()[[name]]
-  if (!identical(body(twin), body(original)) || !identical(formals(twin), formals(original))) return(FALSE)
   set_abilities(TRUE, FALSE, FALSE)
   switch(name,
     lapply = offers_and_gives(1L, twin(4, sqrt), list(2)),
     vapply = offers_and_gives(1L, twin(4, sqrt, 0), 2),
     mapply = offers_and_gives(1L, twin(sqrt, 4, SIMPLIFY = FALSE), list(2)),
     apply = offers_and_gives(2L, twin(matrix(4), 1L, sqrt), 2),
-    eval = offers_and_gives(1L, twin(quote(x * 2 + 1), list(x = 1), globalenv()), 3)
+    eval = offers_and_gives(1L, twin(quote(x * 2 + 1), list(x = 1), baseenv()), 3)
   )
 }
 
@@ -80,6 +78,7 @@ test_console <- function() {
 run_self_tests <- function() {
   on.exit(remove_hook())
   install_part("routines")
+  opt_in(list(baseenv()))
   bodies <- passes(test_bodies())
   # Both tiers change constants of their bytecode, which this debugging aid of R's treats as fatal.
   quick <- bodies && Sys.getenv("R_CHECK_CONSTANTS", "0") == "0" && passes(test_quick_tier())

@@ -18,20 +18,20 @@ put_map_offer <- function(kind, returns, call, buffer, context, stock) {
 put_prepared_eval <- function(call, buffer, context, stock) {
   op <- .getNamespace("compiler")
   plain <- buffer$makelabel()
+  prepared <- buffer$makelabel()
   internal <- call[[2L]]
   get_argument <- function(position) c(op$GETVAR.OP, buffer$putconst(internal[[position + 1L]]))
+  buffer$putcode(op$GETINTLBUILTIN.OP, buffer$putconst(quote(eval)))
   put_routine_or_jump(buffer, "prepare_eval", plain)
-  buffer$putcode(op$POP.OP)
+  put_instructions(buffer, c(get_argument(1L), get_argument(2L), get_argument(3L)))
+  buffer$putcode(op$DOTCALL.OP, buffer$putconst(quote(.Call())), 3L, op$GOTO.OP, prepared)
+  buffer$putlabel(plain)
+  put_instructions(buffer, get_argument(1L))
+  buffer$putlabel(prepared)
   put_instructions(buffer, c(
-    op$GETINTLBUILTIN.OP, buffer$putconst(quote(eval)),
-    # An argument may remove the hook as it is forced, so the routine is fetched first.
-    find_routine(buffer, "prepare_eval"), get_argument(1L), get_argument(2L), get_argument(3L),
-    op$DOTCALL.OP, buffer$putconst(quote(.Call())), 3L, op$PUSHARG.OP,
-    get_argument(2L), op$PUSHARG.OP, get_argument(3L), op$PUSHARG.OP,
+    op$PUSHARG.OP, get_argument(2L), op$PUSHARG.OP, get_argument(3L), op$PUSHARG.OP,
     op$CALLBUILTIN.OP, buffer$putconst(internal), op$RETURN.OP
   ))
-  buffer$putlabel(plain)
-  stock(call, buffer, context)
 }
 
 is_call_of <- function(expr, name) {

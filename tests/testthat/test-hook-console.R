@@ -47,6 +47,11 @@ test_that("errors read the same, and the console carries on", {
     traceback()
     lacks <- function(v) v * 2 + absent
     lacks(x)
+    joins <- function(v) c(v, x * 2)
+    joins()
+    c(nowhere, x * 2)
+    (function() return(x * 2, 1))()
+    x[1] > 0 && x * "a"
     for (i in 1:3) if (i == 2) stop("at ", i)
     x * 4
   ]"))

@@ -118,7 +118,8 @@ test_that("source() is caught, also when it is what enables alchemy", {
 
 test_that("knitr is caught, also when a chunk enables alchemy", {
   skip_if_not_installed("knitr")
-  document <- write_script(c("```{r}", enable_line, set_up_x, all_sites(7010L), "```", "```{r}", all_sites(7020L), "```"))
+  chunk <- function(...) c("```{r}", ..., "```")
+  document <- write_script(c(chunk(enable_line, set_up_x, all_sites(7010L)), chunk(all_sites(7020L))))
   report <- report_of(sprintf("text <- knitr::knit(text = readLines(%s), quiet = TRUE)", deparse(document)))
   expect_all_offered(report, 7010L)
   expect_all_offered(report, 7020L)

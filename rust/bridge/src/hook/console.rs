@@ -22,8 +22,8 @@ const STATEMENT: &str = ".alchemy_statement";
 
 #[derive(Default)]
 struct Console {
-    /// Text that R has yet to read.
-    unread: VecDeque<u8>,
+    /// What R has yet to read, in the pieces in which its own reader gave it.
+    unread: VecDeque<Vec<u8>>,
     /// The input ended while we were reading ahead.
     has_ended: bool,
     /// What R has read of a statement that is not complete yet. No text may be replaced until it is.
@@ -90,11 +90,6 @@ fn release_last_value() {
     }
 }
 
-pub fn enqueue(statements: impl Iterator<Item = Sexp>) {
-    let statements = statements.map(Protected::new).collect();
-    CONSOLE.with_borrow_mut(|console| console.statements = statements);
-}
-
 /// Runs the next queued statement. R is forcing the promise.
 pub fn next_statement() -> Result<Exit, Unwind> {
     release_last_value();
@@ -116,10 +111,10 @@ unsafe extern "C" fn read_console(prompt: *const c_char, buffer: *mut u8, size: 
     // SAFETY: this is R's thread.
     let is_for_statement = history != 0 && unsafe { ffi::alchemy_context_depth() } == 0;
     if is_for_statement {
-        // SAFETY: R passes a terminated prompt, and a buffer of that size that it has initialised.
-        let (prompt, buffer) =
-            unsafe { (CStr::from_ptr(prompt), std::slice::from_raw_parts_mut(buffer, size as usize)) };
-        if let Some(has_text) = r::entry(|| Input { original, prompt, size: buffer.len() }.read_into(buffer)) {
+        let size = size as usize;
+        // SAFETY: R passes a terminated prompt, and the console's buffer has room for a NUL after `size` bytes.
+        let (prompt, buffer) = unsafe { (CStr::from_ptr(prompt), std::slice::from_raw_parts_mut(buffer, size + 1)) };
+        if let Some(has_text) = r::entry(|| Input { original, prompt, size }.read_into(buffer)) {
             return has_text.into();
         }
     }
@@ -151,66 +146,52 @@ impl Input<'_> {
         if CONSOLE.with_borrow(|console| console.unread.is_empty() && !console.has_ended) {
             self.read_ahead()?;
         }
-        Ok(Some(CONSOLE.with_borrow_mut(|console| {
-            let line_end =
-                console.unread.iter().position(|&byte| byte == b'\n').map_or(console.unread.len(), |at| at + 1);
-            let count = line_end.min(buffer.len() - 1);
-            if count == 0 {
-                console.has_ended = false;
-                return false;
-            }
-            buffer.iter_mut().zip(console.unread.drain(..count)).for_each(|(slot, byte)| *slot = byte);
-            buffer[count] = 0;
-            true
-        })))
+        let Some(piece) = CONSOLE.with_borrow_mut(|console| console.unread.pop_front()) else {
+            CONSOLE.with_borrow_mut(|console| console.has_ended = false);
+            return Ok(Some(false));
+        };
+        buffer[..piece.len()].copy_from_slice(&piece);
+        buffer[piece.len()] = 0;
+        Ok(Some(true))
     }
 
     fn read_ahead(&self) -> Result<(), Unwind> {
-        let mut begun = CONSOLE.with_borrow_mut(|console| std::mem::take(&mut console.begun));
-        let mut text = Vec::new();
+        let mut text = CONSOLE.with_borrow_mut(|console| std::mem::take(&mut console.begun));
+        let may_replace = text.is_empty();
+        let mut unread = VecDeque::new();
         let mut prompt = self.prompt.to_owned();
         let has_ended = loop {
-            if !self.read_line(&prompt, &mut text)? {
-                break true;
-            }
-            if !begun.is_empty() {
-                begun.extend(&text);
-                if text.ends_with(b"\n") && matches!(parse(&begun, None)?, Parsed::Complete(_)) {
-                    begun.clear();
-                }
-                break false;
-            }
+            let Some(piece) = self.read_piece(&prompt)? else { break true };
+            text.extend(&piece);
+            unread.push_back(piece);
             match if text.ends_with(b"\n") { parse(&text, None)? } else { Parsed::Incomplete } {
                 Parsed::Complete(statements) => {
-                    if let Some(replacement) = statements.and_then(|statements| replace(*statements)) {
-                        text = replacement;
+                    if let Some(statements) = statements.filter(|all| may_replace && all.elements().any(may_hold_site))
+                    {
+                        unread = enqueue(*statements);
                     }
+                    text.clear();
                     break false;
                 }
                 // In `a; b(`, R runs `a` before it reads on.
-                Parsed::Incomplete if !starts_with_statement(&text)? => prompt = continuation(self.prompt),
-                Parsed::Incomplete | Parsed::Invalid => {
-                    begun.clone_from(&text);
-                    break false;
+                Parsed::Incomplete if may_replace && !starts_with_statement(&text)? => {
+                    prompt = continuation(self.prompt)
                 }
+                Parsed::Incomplete | Parsed::Invalid => break false,
             }
         };
-        CONSOLE.with_borrow_mut(|console| {
-            (console.unread, console.begun, console.has_ended) = (text.into(), begun, has_ended)
-        });
+        CONSOLE
+            .with_borrow_mut(|console| (console.unread, console.begun, console.has_ended) = (unread, text, has_ended));
         Ok(())
     }
 
-    /// Appends a line, or as much of it as fits R's buffer. False at the end of the input.
-    fn read_line(&self, prompt: &CStr, text: &mut Vec<u8>) -> Result<bool, Unwind> {
+    /// A line, or as much of it as fits R's buffer. `None` at the end of the input.
+    fn read_piece(&self, prompt: &CStr) -> Result<Option<Vec<u8>>, Unwind> {
         let mut line = vec![0; self.size + 1];
         // SAFETY: the prompt is terminated, and the buffer is as long as R's own.
         let read = || unsafe { (self.original)(prompt.as_ptr(), line.as_mut_ptr(), self.size as c_int, 1) };
         let has_line = r::unwind_protect(read)? != 0;
-        if has_line {
-            text.extend(until_nul(&line));
-        }
-        Ok(has_line)
+        Ok(has_line.then(|| until_nul(&line[..self.size]).to_vec()))
     }
 }
 
@@ -224,14 +205,16 @@ fn continuation(first_prompt: &CStr) -> CString {
     CString::new(if is_shown { option.element(0).bytes() } else { b"" }).unwrap_or_default()
 }
 
-/// Queues the statements if any may hold a site, and returns the text that runs them.
-fn replace(statements: Sexp) -> Option<Vec<u8>> {
-    let may_hold_site =
-        |each| syntax::is_supported(each) && syntax::may_hold_site(each, Sexp::global_env(), Reach::Open);
-    statements.elements().any(may_hold_site).then(|| {
-        enqueue(statements.elements());
-        (vec![STATEMENT; statements.len()].join(";") + "\n").into_bytes()
-    })
+fn may_hold_site(statement: Sexp) -> bool {
+    syntax::is_supported(statement) && syntax::may_hold_site(statement, Sexp::global_env(), Reach::Open)
+}
+
+/// Queues the statements, and returns the text that runs them.
+fn enqueue(statements: Sexp) -> VecDeque<Vec<u8>> {
+    let queue = statements.elements().map(Protected::new).collect();
+    CONSOLE.with_borrow_mut(|console| console.statements = queue);
+    let count = statements.len();
+    (1..=count).map(|number| format!("{STATEMENT}{}", if number < count { ';' } else { '\n' }).into_bytes()).collect()
 }
 
 enum Parsed {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::cache::Cache;
 use super::quick::{self, Place};
-use super::session::{self, abilities, call_package};
+use super::session::{abilities, call_package};
 use super::syntax::{self, Reach};
 use super::{bytecode, full};
 use crate::engine::SiteKind;
@@ -251,7 +251,7 @@ pub fn enter(closure: Sexp, frame: Sexp) -> Result<Exit, Unwind> {
 
     let place =
         Place { env: frame, srcref: closure.attribute(symbol!("srcref")).unwrap_or(Sexp::null()), reach: Reach::Open };
-    if calls == 1 && session::is_user_env(frame) {
+    if calls == 1 {
         function.run.replace(syntax::body_as_run(body, &mut |value| quick::is_vector_site(value, frame, Reach::Open)));
     }
     let run = function.run.borrow().clone();

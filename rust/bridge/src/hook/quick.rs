@@ -150,7 +150,8 @@ impl Place {
             Role::Assignment if call.len() == 3 => 1..2,
             Role::Branch => 0..usize::MAX,
             _ if function.kind() == Kind::Builtin && is_complete() => 0..usize::MAX,
-            Role::Return | Role::Subscript | Role::Field => 0..1,
+            Role::Return if call.len() == 2 => 0..1,
+            Role::Subscript | Role::Field => 0..1,
             _ if matches!(call.callee_name(), Some("log" | "round" | "signif" | "rep")) => 0..1,
             _ => 0..0,
         };
@@ -194,7 +195,13 @@ impl Place {
         {
             return Ok(exit);
         }
-        Ok(self.run(full::compile_expression(call, self.env, self.srcref)?))
+        let mut code = full::compile_expression(call, self.env, self.srcref)?;
+        if self.env == Sexp::global_env() && syntax::has_own_return(call) {
+            // At top level R drops the value of such a `return`.
+            let nothing = Sexp::call(Sexp::base_function(symbol!("invisible")), &[]);
+            code = Sexp::call(Sexp::base_function(symbol!("{")), &[*code, *nothing]);
+        }
+        Ok(self.run(code))
     }
 
     fn define(self, call: Sexp) -> Result<Exit, Unwind> {
