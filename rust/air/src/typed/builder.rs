@@ -203,7 +203,7 @@ impl Builder {
     }
 
     /// An integer as a term plus a constant.
-    fn split_offset(&self, operand: Operand) -> (Operand, i64) {
+    pub fn split_offset(&self, operand: Operand) -> (Operand, i64) {
         match (operand, self.definition(operand)) {
             (Operand::Int(offset), _) => (Operand::ZERO, offset),
             (_, Some(&Op::Binary(Binary::Add, term, Operand::Int(offset)))) => (term, offset),
