@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use alchemy_air::typed::{Argument, Call, Exit, For, Label, Memory, Op, Operand, Stmt, Temp, walk};
+use alchemy_air::typed::{Argument, Block, Call, For, Label, Memory, Op, Operand, Stmt, Temp, walk};
 use rustc_hash::FxHashSet;
 
 /// What kinds of work some statements hold, at any depth.
@@ -104,10 +104,15 @@ pub fn access(stmt: &Stmt) -> Option<(Memory, Operand)> {
 /// A loop with brief iterations polls once in so many.
 pub const POLL_PERIOD: i64 = 2048;
 
-/// The poll that opens a brief body, which need not run in every iteration, and the rest.
-pub fn split_poll(body: &[Stmt]) -> (Option<Exit>, &[Stmt]) {
-    match body {
-        [Stmt::Poll(exit), rest @ ..] if Survey::of(rest).is_brief() => (Some(*exit), rest),
-        _ => (None, body),
-    }
+pub fn is_poll(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Poll(_))
+}
+
+/// The position of the poll of a brief body, which need not run in every iteration.
+pub fn skippable_poll(body: &[Stmt]) -> Option<usize> {
+    body.iter().position(is_poll).filter(|_| Survey::of(body).is_brief())
+}
+
+pub fn without_polls(body: &[Stmt]) -> Block {
+    body.iter().filter(|stmt| !is_poll(stmt)).cloned().collect()
 }

@@ -186,6 +186,23 @@ fn an_interrupt_stops_endless_loops_of_every_kind() {
 }
 
 #[test]
+fn an_interrupt_leaves_the_state_that_its_poll_sees() {
+    let code = compiled(|builder| {
+        let [progress, before, after] = [(); 3].map(|()| builder.kernel.new_var(Type::Int, true));
+        let each = counted(builder, Operand::Int(1000), |builder, index| {
+            builder.set(before, index);
+            builder.push(Stmt::Poll(INTERRUPTED));
+            builder.set(after, index);
+        });
+        builder.push(Stmt::For(For { from: Operand::Int(7), progress: Some(progress), ..each }));
+    });
+    let (mut frame, mut host) = (code.frame(), TestHost::default());
+    host.interrupt.store(1, Ordering::Relaxed);
+    assert_eq!(run(&code, &mut frame, &mut host), INTERRUPTED);
+    assert_eq!([0, 1, 2].map(|var| frame.get(Var(var))), [7, 7, 0]);
+}
+
+#[test]
 fn the_lowest_exit_wins_and_cancels_later_iterations_that_would_never_end() {
     let _turn = configure(5, true);
     let code = compiled(|builder| {

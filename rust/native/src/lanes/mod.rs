@@ -15,7 +15,9 @@ use alchemy_air::typed::{
 pub use self::shapes::{Shape, Shapes};
 pub use self::stages::Stage;
 use crate::optimise::is_speculable;
-use crate::survey::{Survey, access, constant_trip_count, escapes, takes_only_scalars};
+use crate::survey::{
+    Survey, access, constant_trip_count, escapes, is_loop, is_poll, takes_only_scalars, without_polls,
+};
 
 /// Beyond this, compiling the body several times over costs more than it is likely to save.
 const MOST_STATEMENTS: usize = 400;
@@ -31,13 +33,12 @@ pub struct Plan {
 impl Plan {
     /// `is_skeleton` promises that the iterations are independent; otherwise that must be evident.
     pub fn new(kernel: &Kernel, each: &For, is_skeleton: bool, lanes_per_vector: usize) -> Option<Plan> {
-        let polls = matches!(each.body.first(), Some(Stmt::Poll(_)));
-        let body = &each.body[usize::from(polls)..];
+        let (polls, mut body) = (each.body.iter().any(is_poll), without_polls(&each.body));
         let is_straight = body.iter().all(|stmt| stmt.blocks().next().is_none());
-        if !(is_skeleton || is_straight) || !is_supported(body) {
+        if !(is_skeleton || is_straight) || !is_supported(&body) {
             return None;
         }
-        let mut body = body.to_vec();
+
         let commits = if is_skeleton { Vec::new() } else { take_assignments(&mut body)? };
         put_off_stores(&mut body, is_skeleton)?;
         let shapes = Shapes::of(kernel, each.index, &mut body);
@@ -151,7 +152,7 @@ fn gain(kernel: &Kernel, block: &[Stmt], shapes: &Shapes) -> i64 {
         },
         _ => {
             let inside: i64 = stmt.blocks().map(|inner| gain(kernel, inner, shapes)).sum();
-            inside * if crate::survey::is_loop(stmt) { INNER_LOOP_WEIGHT } else { 1 }
+            inside * if is_loop(stmt) { INNER_LOOP_WEIGHT } else { 1 }
         }
     };
     block.iter().map(of_statement).sum()

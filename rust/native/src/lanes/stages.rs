@@ -8,9 +8,11 @@ use alchemy_air::typed::{Block, Call, Op, Operand, Stmt, Temp, Var};
 use super::{Shape, Shapes};
 use crate::survey::{Survey, definitions, free_temps};
 
-/// An inner loop is a chain of dependent steps, and needs this many independent ones to fill the processor.
-const VECTORS_WITH_LOOPS: usize = 4;
-const VECTORS_WITHOUT_LOOPS: usize = 2;
+/// For an inner loop, which is a chain of dependent steps, and for a tiny body, which is mostly overhead.
+const MANY_VECTORS: usize = 4;
+/// Elsewhere more would only cost registers and compile time.
+const FEW_VECTORS: usize = 2;
+const TINY_BODY: usize = 12;
 
 pub struct Stage {
     /// The values of earlier stages that the body uses, apart from uniform ones.
@@ -37,7 +39,7 @@ pub fn split(body: Block, index: Temp, shapes: &Shapes, commits: &[(Var, Operand
         }
     }
     let mut needed_later = BTreeSet::<Temp>::new();
-    let mut stages = Vec::new();
+    let (mut stages, is_whole) = (Vec::new(), pieces.len() == 1);
     for (body, call) in pieces.into_iter().rev() {
         let defined: Vec<Temp> = body.iter().flat_map(definitions).copied().collect();
         let mut used = free_temps(&body);
@@ -54,7 +56,9 @@ pub fn split(body: Block, index: Temp, shapes: &Shapes, commits: &[(Var, Operand
         outputs.extend(arguments.contains(&index).then_some(index));
         let inputs: Vec<Temp> = used.into_iter().filter(|temp| differs(temp) && *temp != index).collect();
         needed_later.extend(&inputs);
-        let vectors = if Survey::of(&body).has_loop { VECTORS_WITH_LOOPS } else { VECTORS_WITHOUT_LOOPS };
+        let survey = Survey::of(&body);
+        let vectors =
+            if survey.has_loop || is_whole && survey.statements <= TINY_BODY { MANY_VECTORS } else { FEW_VECTORS };
         stages.push(Stage { inputs, body, outputs, call, vectors });
     }
     stages.reverse();

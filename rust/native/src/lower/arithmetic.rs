@@ -1,9 +1,9 @@
 //! Operations on values in registers. The same code serves scalars and vectors: a boolean is 0 or 1 as a
 //! scalar, and all zeros or all ones in each lane of a vector.
 
-use alchemy_air::typed::{Binary, Comparison, Op, Operand, Unary};
+use alchemy_air::typed::{Binary, Comparison, Op, Operand, Type, Unary};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::types::{F64, F64X2, I64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Value};
 
 use super::Lowering;
@@ -139,6 +139,22 @@ impl Lowering<'_, '_> {
             Comparison::Below => return self.ins().icmp(IntCC::UnsignedLessThan, a, b),
         };
         if self.is_real(a) { self.ins().fcmp(real, a, b) } else { self.ins().icmp(integer, a, b) }
+    }
+
+    /// Selects between reals by a comparison of reals, with a mask that stays in the vector registers.
+    pub(super) fn select_reals(&mut self, condition: Operand, a: Operand, b: Operand) -> Option<Value> {
+        let &Op::Compare(comparison, x, y) = self.definition(condition)? else { return None };
+        let are_real = [x, a].iter().all(|&operand| self.program.kernel.type_of(operand) == Type::Real);
+        are_real.then(|| {
+            let [x, y] = [x, y].map(|operand| {
+                let scalar = self.operand(operand);
+                self.ins().splat(F64X2, scalar)
+            });
+            let mask = self.compare(comparison, x, y);
+            let mask = self.reinterpret(F64X2, mask);
+            let (mask, a, b) = (self.ins().extractlane(mask, 0), self.operand(a), self.operand(b));
+            self.ins().bitselect(mask, a, b)
+        })
     }
 
     pub(super) fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {

@@ -74,6 +74,7 @@ impl Lowering<'_, '_> {
             Op::Load(memory, index) => self.load(memory, index),
             Op::Call(ref call) => self.call_routine(call),
             Op::Freeze(memory, length) => self.freeze(memory, length),
+            Op::Select(condition, a, b) if let Some(value) = self.select_reals(condition, a, b) => value,
             _ => self.compute(op, &mut |this, operand| this.operand(operand)),
         };
         self.define(temp, value);

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Lowering, WORD};
 use crate::lanes::{Plan, Shape};
-use crate::survey::{POLL_PERIOD, Survey, access, escapes, free_temps, split_poll};
+use crate::survey::{POLL_PERIOD, Survey, access, escapes, free_temps, skippable_poll, without_polls};
 
 /// Where an exit leaves the index of a loop.
 #[derive(Clone, Copy)]
@@ -83,8 +83,7 @@ impl Lowering<'_, '_> {
 
     /// Runs at least one iteration.
     fn iterate(&mut self, each: &For, index: Variable, to: Value) {
-        let (poll, body) = split_poll(&each.body);
-        let strip = |this: &mut Self, end: Value| {
+        let strip = |this: &mut Self, body: &[Stmt], end: Value| {
             this.deferring_stores(body, |this| {
                 this.count_up(index, 1, end, |this, current| {
                     this.define(each.index, current);
@@ -92,11 +91,22 @@ impl Lowering<'_, '_> {
                 });
             });
         };
-        let Some(exit) = poll else { return strip(self, to) };
-        let interrupted = self.exit_block(exit);
+        let Some(poll) = skippable_poll(&each.body) else { return strip(self, &each.body, to) };
         self.in_strips(index, to, POLL_PERIOD, |this, end| {
+            let (interrupted, calm) = (this.cold_block(), this.new_block());
             this.poll(interrupted);
-            strip(this, end);
+            this.jump(calm);
+            // The exit belongs to the state at the poll, so the iteration must get that far.
+            this.enter(interrupted);
+            let current = this.builder.use_var(index);
+            this.define(each.index, current);
+            if this.lanes.is_none() {
+                this.block(&each.body[..poll]);
+            }
+            let exit = this.exit_block(each.body[poll].exit().expect("a poll has an exit"));
+            this.jump(exit);
+            this.enter(calm);
+            strip(this, &without_polls(&each.body), end);
         });
     }
 

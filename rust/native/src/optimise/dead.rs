@@ -4,6 +4,7 @@ use alchemy_air::typed::{Array, Effects, Kernel, Stmt, Var};
 
 use super::each_body;
 use crate::liveness::{VarSet, retain_backwards};
+use crate::survey::is_poll;
 
 pub fn remove_dead_code(kernel: &mut Kernel) {
     let mut visible = VarSet::default();
@@ -20,7 +21,7 @@ pub fn remove_dead_code(kernel: &mut Kernel) {
                     matters(array)
                 }
                 Stmt::If { .. } | Stmt::Scope(..) | Stmt::For(_) | Stmt::Skeleton(_) => {
-                    stmt.blocks().flatten().any(|inner| !matches!(inner, Stmt::Poll(_)) || stmt.as_for().is_none())
+                    stmt.blocks().flatten().any(|inner| !is_poll(inner) || stmt.as_for().is_none())
                 }
                 _ => true,
             };

@@ -12,7 +12,7 @@ use alchemy_runtime::pool;
 
 use super::diverges;
 use super::known::Known;
-use crate::survey::{POLL_PERIOD, Survey, constant_trip_count, escapes, split_poll};
+use crate::survey::{POLL_PERIOD, Survey, constant_trip_count, escapes, is_poll, skippable_poll};
 
 const MOST_UNROLLED_ITERATIONS: i64 = 4;
 const MOST_UNROLLED_STATEMENTS: usize = 64;
@@ -81,9 +81,9 @@ impl Replay {
                 }
             }
             Stmt::Store { array, index, value } => {
-                let (term, offset) = split_offset(&self.builder, index);
+                let (term, offset) = self.builder.split_offset(index);
                 self.known.forget_element(array, |other| {
-                    matches!(split_offset(&self.builder, other), (same, distance) if same == term && distance != offset)
+                    matches!(self.builder.split_offset(other), (same, distance) if same == term && distance != offset)
                 });
                 let is_truncated = self.builder.kernel.arrays[array.index()].element == Element::Int32
                     && !self.builder.range(value).is_within(Range::INT32);
@@ -200,7 +200,7 @@ impl Replay {
 
     fn loop_body(&mut self, body: Block, assume: impl FnOnce(&mut Builder)) -> Block {
         self.known.forget(&Effects::of(&body));
-        let outside = std::mem::replace(&mut self.is_polled, matches!(body.first(), Some(Stmt::Poll(_))));
+        let outside = std::mem::replace(&mut self.is_polled, body.iter().any(is_poll));
         let (body, _) = self.nested(body, assume);
         self.is_polled = outside;
         body
@@ -212,8 +212,8 @@ impl Replay {
             return Flow::Continues;
         }
         if let Some(count) = constant_trip_count(&each) {
-            if count <= POLL_PERIOD && self.is_polled && split_poll(&each.body).0.is_some() {
-                each.body.remove(0);
+            if count <= POLL_PERIOD && self.is_polled && skippable_poll(&each.body).is_some() {
+                each.body.retain(|stmt| !is_poll(stmt));
             }
             let survey = Survey::of(&each.body);
             let is_small =
@@ -252,15 +252,6 @@ fn assume_between(builder: &mut Builder, index: Operand, from: Operand, to: Oper
         facts.push(builder.below(index, to));
     }
     facts.into_iter().for_each(|fact| builder.assume(fact, true));
-}
-
-/// An integer as a term plus a constant.
-fn split_offset(builder: &Builder, operand: Operand) -> (Operand, i64) {
-    match (operand, builder.definition(operand)) {
-        (Operand::Int(offset), _) => (Operand::ZERO, offset),
-        (_, Some(&Op::Binary(Binary::Add, term, Operand::Int(offset)))) => (term, offset),
-        _ => (operand, 0),
-    }
 }
 
 /// An operation with the same result in every bit.

@@ -249,6 +249,9 @@ impl Generator {
         let retreat = (is_public && self.dice.chance(60)).then_some(Exit(self.next_retreat));
         self.next_retreat += 1;
         let body = self.nested(|it| {
+            if !is_skeleton && it.dice.chance(30) {
+                it.assignment();
+            }
             if it.dice.chance(70) {
                 it.block.push(Stmt::Poll(it.exit));
             }

@@ -129,7 +129,8 @@ impl Lowering<'_, '_> {
 
     fn arm(&mut self, condition: Operand, outcome: bool, body: &[Stmt]) {
         // A check that is still pending rides along with the test for any lane, and is settled only inside.
-        let concerned = match self.lanes().pending.first().copied().and_then(|check| self.covers(condition, check)) {
+        let riding = self.lanes().pending.first().copied();
+        let concerned = match riding.and_then(|check| self.covers(condition, check)) {
             Some((code, a, b)) => {
                 self.vectors(a).into_iter().zip(self.vectors(b)).map(|(a, b)| self.ins().fcmp(code, a, b)).collect()
             }
@@ -138,7 +139,14 @@ impl Lowering<'_, '_> {
         let concerned = self.among_active(concerned);
         let (is_needed, arm_end, after) = (self.any(&concerned), self.new_block(), self.new_block());
         self.require(is_needed, after);
+        // Computed anew in here, the check's own comparison drops out of the usual path.
+        let outside = self.lanes().vectors.clone();
+        if let Some(&Op::Unary(Unary::Not, is_nan)) = riding.and_then(|check| self.definition(check)) {
+            let vectors = self.compute_lanes(&self.definition(is_nan).expect("the check is for NaN").clone());
+            self.lanes().vectors.insert(is_nan, vectors);
+        }
         self.settle_checks();
+        self.lanes().vectors = outside;
         let before = self.active();
         self.activate(&concerned);
         self.lanes().junctions.push(arm_end);

@@ -21,7 +21,8 @@ impl Lowering<'_, '_> {
         if let Some(vectors) = self.lanes().vectors.get(&operand) {
             return vectors.clone();
         }
-        let (first, count) = (self.operand(operand), self.lanes().vectors_per_group);
+        let scalar = if let Operand::Bool(holds) = operand { Operand::Int(-i64::from(holds)) } else { operand };
+        let (first, count) = (self.operand(scalar), self.lanes().vectors_per_group);
         let spread = self.spread(first);
         if self.shape(operand) == Shape::Uniform {
             return vec![spread; count];
