@@ -1,12 +1,13 @@
 //! Densities, distribution functions and quantiles, through the running R's Rmath.
 //!
 //! Each guard keeps to arguments for which R's function neither warns nor checks for an interrupt.
+//! `qbinom`, `qpois` and `qnbinom` are absent because their search checks for one as it starts.
 
-use alchemy_air::typed::Routine;
+use alchemy_air::typed::{Operand, Range, Routine};
 use alchemy_air::value::Value;
 
 use super::apply;
-use super::math::{is_moderate, recycled};
+use super::math::{is_count, is_moderate, recycled};
 use crate::arguments::Arguments;
 use crate::routines::rmath;
 use crate::table::{Builtin, REFUSED};
@@ -86,9 +87,15 @@ pub const BUILTINS: &[Builtin] = &[
     tail!("pbeta", "q", c"Rf_pbeta", ["shape1": Required, "shape2": Required, "!ncp": Required], |q, a, b; log| {
         log == 0 && is_usual(a) && is_usual(b)
     }),
+    tail!("qbeta", "p", c"Rf_qbeta", ["shape1": Required, "shape2": Required, "!ncp": Required], |p, a, b; log| {
+        is_inner(p, log) && is_tame(a) && is_tame(b)
+    }),
     density!("df", c"Rf_df", ["df1": Required, "df2": Required, "!ncp": Required], |x, a, b| is_moderate(a) && is_moderate(b)),
     tail!("pf", "q", c"Rf_pf", ["df1": Required, "df2": Required, "!ncp": Required], |q, a, b; log| {
         log == 0 && is_usual(a) && is_usual(b)
+    }),
+    tail!("qf", "p", c"Rf_qf", ["df1": Required, "df2": Required, "!ncp": Required], |p, a, b; log| {
+        is_inner(p, log) && is_tame(a / 2.0) && is_tame(b / 2.0)
     }),
     density!("dbinom", c"Rf_dbinom", ["size": Required, "prob": Required], |x, size, prob| is_count(x) && is_count(size)),
     tail!("pbinom", "q", c"Rf_pbinom", ["size": Required, "prob": Required], |q, size, prob; log| {
@@ -98,23 +105,38 @@ pub const BUILTINS: &[Builtin] = &[
     tail!("ppois", "q", c"Rf_ppois", ["lambda": Required], |q, lambda; log| q < 1e6),
     density!("dgeom", c"Rf_dgeom", ["prob": Required], |x, prob| is_count(x)),
     tail!("pgeom", "q", c"Rf_pgeom", ["prob": Required], |q, prob; log| true),
+    tail!("qgeom", "p", c"Rf_qgeom", ["prob": Required], |p, prob; log| true),
     density!("dnbinom", c"Rf_dnbinom", ["size": Required, "prob": Required, "!mu": Required], |x, size, prob| {
         is_count(x) && is_moderate(size)
     }),
+    tail!("pnbinom", "q", c"Rf_pnbinom", ["size": Required, "prob": Required, "!mu": Required], |q, size, prob; log| {
+        log == 0 && q < 1e6 && is_usual(size)
+    }),
     density!("dhyper", c"Rf_dhyper", ["m": Required, "n": Required, "k": Required], |x, m, n, k| is_count(x)),
+    tail!("phyper", "q", c"Rf_phyper", ["m": Required, "n": Required, "k": Required], |q, m, n, k; log| m + n <= 1e6),
 ];
-
-fn is_count(x: f64) -> bool {
-    x.abs() < 1e15 && x == x.trunc()
-}
 
 /// A shape or a number of degrees of freedom for which series and continued fractions converge.
 fn is_usual(shape: f64) -> bool {
     (1e-2..=1e6).contains(&shape)
 }
 
+/// A shape for which the search for a beta quantile reaches full precision.
+fn is_tame(shape: f64) -> bool {
+    (0.5..=1e4).contains(&shape)
+}
+
 fn is_inner(probability: f64, log: i64) -> bool {
     log == 0 && (1e-12..=1.0 - 1e-12).contains(&probability)
+}
+
+/// R passes a flag on as an integer, so 0.5 is not true here as it is in a condition.
+fn flag(e: &mut Emitter, value: &Value) -> Outcome<Operand> {
+    const REASON: &str = "a flag is neither TRUE nor FALSE";
+    let number = e.number(value)?;
+    let flag = e.whole(number, REASON)?;
+    e.require_within(flag, Range::new(0, 1), REASON)?;
+    Ok(flag)
 }
 
 fn evaluate(e: &mut Emitter, args: &Arguments, formals: &[(&str, Formal)], routine: Routine) -> Outcome<Value> {
@@ -124,8 +146,7 @@ fn evaluate(e: &mut Emitter, args: &Arguments, formals: &[(&str, Formal)], routi
         let value = match (how, args.get(at)) {
             _ if name.starts_with(REFUSED) => continue,
             (Flag(default), value) => {
-                let holds = value.map_or(Ok(alchemy_air::typed::Operand::Bool(default)), |value| e.condition(value))?;
-                flags.push(e.int(Scalar::logical(holds)));
+                flags.push(value.map_or(Ok(Operand::Int(default.into())), |value| flag(e, value))?);
                 continue;
             }
             (Scale, None) => continue,

@@ -2,6 +2,7 @@
 
 use alchemy_air::typed::{Binary, Operand, Routine, Unary};
 use alchemy_air::value::{Attributes, Mode, Value, Vector};
+use alchemy_numerics::REFUSED;
 
 use super::apply;
 use crate::arguments::Arguments;
@@ -72,6 +73,9 @@ pub const BUILTINS: &[Builtin] = &[
     of_one!("sin", libm!(sin)),
     of_one!("cos", libm!(cos)),
     of_one!("tan", libm!(tan)),
+    of_one!("cospi", rmath!(c"cospi", |x| true)),
+    of_one!("sinpi", rmath!(c"sinpi", |x| true)),
+    of_one!("tanpi", rmath!(c"Rtanpi", |x| true)),
     of_one!("asin", libm!(asin)),
     of_one!("acos", libm!(acos)),
     of_one!("atan", libm!(atan)),
@@ -89,11 +93,51 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::element_wise("factorial", &["x"], |e, args| of_successor(e, args, "gamma")),
     Builtin::element_wise("lfactorial", &["x"], |e, args| of_successor(e, args, "lgamma")),
     of_two!("beta", ["a", "b"], rmath!(c"Rf_beta", |a, b| is_moderate(a) && is_moderate(b) && a + b < 171.0)),
-    of_two!("lbeta", ["a", "b"], rmath!(c"Rf_lbeta", |a, b| is_moderate(a) && is_moderate(b))),
+    of_two!("lbeta", ["a", "b"], log_beta()),
+    of_two!("choose", ["n", "k"], routine!(choose)),
+    of_two!("lchoose", ["n", "k"], routine!(log_choose)),
 ];
+
+pub fn is_count(x: f64) -> bool {
+    x.abs() < 1e15 && x == x.trunc()
+}
 
 pub fn is_moderate(shape: f64) -> bool {
     (1e-8..=1e8).contains(&shape)
+}
+
+fn log_beta() -> Routine {
+    rmath!(c"Rf_lbeta", |a, b| is_moderate(a) && is_moderate(b))
+}
+
+/// R's own `choose` and `lchoose` check the stack, which no other thread may do. These round as they do.
+extern "C" fn choose(n: f64, k: f64) -> f64 {
+    const MOST_FACTORS: f64 = 29.0;
+    match k.min(n - k) {
+        _ if !(is_count(n) && is_count(k) && n >= 0.0) => REFUSED,
+        ..0.0 => 0.0,
+        factors @ ..=MOST_FACTORS => {
+            let ratios = (1..=factors as i32).map(|j| (n - f64::from(j - 1)) / f64::from(j));
+            ratios.product::<f64>().round_ties_even()
+        }
+        _ => unless_nan(log_choose(n, k).exp().round_ties_even()),
+    }
+}
+
+extern "C" fn log_choose(n: f64, k: f64) -> f64 {
+    // SAFETY: `rmath!` took this address from a function of two reals.
+    let log_beta: extern "C" fn(f64, f64) -> f64 = unsafe { std::mem::transmute(log_beta().address) };
+    match k.min(n - k) {
+        _ if !(is_count(n) && is_count(k) && n >= 0.0) => REFUSED,
+        ..0.0 => f64::NEG_INFINITY,
+        0.0 => 0.0,
+        1.0 => n.ln(),
+        _ => unless_nan(-(n + 1.0).ln() - log_beta(n - k + 1.0, k + 1.0)),
+    }
+}
+
+fn unless_nan(result: f64) -> f64 {
+    if result.is_nan() { REFUSED } else { result }
 }
 
 extern "C" fn arc_tangent(y: f64, x: f64) -> f64 {
