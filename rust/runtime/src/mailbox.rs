@@ -56,18 +56,20 @@ impl Mailbox {
     /// Works on jobs until none has come for a while.
     pub fn serve(&self) {
         let has_news = || self.open_seats.load(SeqCst) > 0 || self.retired.load(SeqCst);
-        while wait_until(LINGER, has_news) && !self.retired.load(SeqCst) {
-            if let Ok(seat) = self.open_seats.fetch_update(SeqCst, SeqCst, |seats| seats.checked_sub(1)) {
-                // SAFETY: the sender keeps the job alive until everyone who took a seat has finished.
-                unsafe { (*self.job.load(SeqCst))(seat) };
-                self.finished.fetch_add(1, SeqCst);
+        loop {
+            while wait_until(LINGER, has_news) && !self.retired.load(SeqCst) {
+                if let Ok(seat) = self.open_seats.fetch_update(SeqCst, SeqCst, |seats| seats.checked_sub(1)) {
+                    // SAFETY: the sender keeps the job alive until everyone who took a seat has finished.
+                    unsafe { (*self.job.load(SeqCst))(seat) };
+                    self.finished.fetch_add(1, SeqCst);
+                }
             }
-        }
-        self.serving.fetch_sub(1, SeqCst);
-        // A sender that counted on this helper just before it left has summoned no other.
-        if self.open_seats.load(SeqCst) > 0 {
+            self.serving.fetch_sub(1, SeqCst);
+            // A sender that counted on this helper just before it left has summoned no other.
+            if self.open_seats.load(SeqCst) == 0 {
+                return;
+            }
             self.serving.fetch_add(1, SeqCst);
-            self.serve();
         }
     }
 

@@ -22,8 +22,9 @@ const SHORTEST_CHUNK_NS: f32 = 2_000.0;
 const LONGEST_CHUNK_NS: f32 = 4_000_000.0;
 /// A chunk is at most this many times the one before, in case the first iterations were the cheap ones.
 const GROWTH: i64 = 8;
-/// A skeleton with even iterations that seems too short to share is timed once in so many entries.
-const TIMING_PERIOD: u32 = 64;
+/// A skeleton that is steadily too short to share, or so short that timing would show, is timed
+/// once in so many entries.
+const TIMING_PERIOD: u32 = 32;
 /// Under eager, so many entries wait for every thread to take part. Always waiting would be slow on a busy machine.
 const FULLY_ATTENDED_ENTRIES: u32 = 8;
 
@@ -84,11 +85,15 @@ impl Schedule {
         if pool::is_eager() {
             return Region::new(self, task, range, 1).run(worker, entry < FULLY_ATTENDED_ENTRIES);
         }
-        match self.cost() {
+        match self.cost().map(|cost| cost * count as f32) {
             // Timing even one iteration first could leave the other cores idle for long.
             None if self.uneven => self.share(worker, task, range),
-            Some(cost) if cost * count as f32 >= WORTH_SHARING_NS => self.share(worker, task, range),
-            Some(_) if !self.uneven && !entry.is_multiple_of(TIMING_PERIOD) => task.run(worker, range),
+            Some(expected) if expected >= WORTH_SHARING_NS => self.share(worker, task, range),
+            Some(expected)
+                if (!self.uneven || expected < SHORTEST_CHUNK_NS) && !entry.is_multiple_of(TIMING_PERIOD) =>
+            {
+                task.run(worker, range)
+            }
             _ => self.probe(worker, task, range),
         }
     }

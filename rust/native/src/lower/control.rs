@@ -6,8 +6,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 
 use super::counted::Progress;
-use super::{ACCESS, LANES_PER_VECTOR, Lowering, WayOut};
-use crate::lanes::Plan;
+use super::{ACCESS, Lowering, WayOut};
 
 impl Lowering<'_, '_> {
     pub(super) fn block(&mut self, block: &[Stmt]) {
@@ -41,8 +40,8 @@ impl Lowering<'_, '_> {
             }),
             Stmt::For(ref each) => {
                 let (from, to) = (self.operand(each.from), self.operand(each.to));
-                let plan = self.lanes.is_none().then(|| Plan::new(&self.program.kernel, each, false, LANES_PER_VECTOR));
-                self.counted(each, from..to, each.progress.map(Progress::Var), plan.flatten());
+                let plan = self.plan_for_serial(each);
+                self.counted(each, from..to, each.progress.map(Progress::Var), plan);
             }
             Stmt::Skeleton(ref skeleton) => self.skeleton(&skeleton.each),
             Stmt::Break(label) => self.depart(self.labels[&label], &[]),

@@ -12,7 +12,7 @@ use cranelift_codegen::ir::{Block, InstBuilder, StackSlot, Value};
 use cranelift_frontend::Variable;
 use rustc_hash::FxHashMap;
 
-use super::{ACCESS, Lowering, WORD, machine_type};
+use super::{ACCESS, Lowering, Unit, WORD, machine_type};
 use crate::lanes::{Plan, Shape, Stage, batch_of};
 use crate::survey::{POLL_PERIOD, Survey};
 
@@ -67,6 +67,12 @@ impl Lowering<'_, '_> {
 
     fn width(&mut self) -> usize {
         self.lanes().vectors_per_group * LANES_PER_VECTOR
+    }
+
+    pub(super) fn plan_for_serial(&self, each: &For) -> Option<Plan> {
+        let plan = self.lanes.is_none().then(|| Plan::new(&self.program.kernel, each, false, LANES_PER_VECTOR))??;
+        // Stages take kilobytes of stack, which recursion would multiply.
+        (plan.stages.len() == 1 || !matches!(self.unit, Unit::Function(_))).then_some(plan)
     }
 
     /// Advances the index, which starts below `to`, over as many whole groups as go through cleanly.
