@@ -29,11 +29,11 @@ with_emitter <- function(emit, compilation) {
 # be saved along with a function.
 find_routine <- function(buffer, name) {
   op <- .getNamespace("compiler")
-  call <- buffer$putconst(quote(.External2()))
+  location <- buffer$putconst(call(".External2"))
   c(
     op$LDCONST.OP, buffer$putconst(baseenv()),
-    op$DOLLAR.OP, call, buffer$putconst(quote(.AutoloadEnv)),
-    op$DOLLAR.OP, call, buffer$putconst(as.name(paste0(".alchemy_", name)))
+    op$DOLLAR.OP, location, buffer$putconst(quote(.AutoloadEnv)),
+    op$DOLLAR.OP, location, buffer$putconst(as.name(paste0(".alchemy_", name)))
   )
 }
 
@@ -43,7 +43,7 @@ call_routine <- function(buffer, name, arguments = list()) {
     op$GETBUILTIN.OP, buffer$putconst(quote(.External2)),
     find_routine(buffer, name), op$PUSHARG.OP,
     unlist(lapply(arguments, function(argument) c(op$PUSHCONSTARG.OP, buffer$putconst(argument)))),
-    op$CALLBUILTIN.OP, buffer$putconst(quote(.External2()))
+    op$CALLBUILTIN.OP, buffer$putconst(call(".External2"))
   )
 }
 
@@ -52,7 +52,7 @@ put_instructions <- function(buffer, instructions) {
 }
 
 put_branch_unless <- function(buffer, label) {
-  buffer$putcode(compiler_part("BRIFNOT.OP"), buffer$putconst(quote(.External2())), label)
+  buffer$putcode(compiler_part("BRIFNOT.OP"), buffer$putconst(call(".External2")), label)
 }
 
 # Leaves the routine on the stack, or jumps to `absent`.

@@ -65,7 +65,7 @@ test_twin <- function(name) {
     lapply = offers_and_gives(1L, twin(4, sqrt), list(2)),
     vapply = offers_and_gives(1L, twin(4, sqrt, 0), 2),
     mapply = offers_and_gives(1L, twin(sqrt, 4, SIMPLIFY = FALSE), list(2)),
-    apply = offers_and_gives(2L, twin(matrix(4), 1L, sqrt), 2),
+    apply = offers_and_gives(1L, twin(matrix(4), 1L, sqrt), 2),
     eval = offers_and_gives(1L, twin(quote(x * 2 + 1), list(x = 1), baseenv()), 3)
   )
 }

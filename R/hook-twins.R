@@ -1,13 +1,18 @@
 # Twins of base's maps and of eval(): the same bodies, compiled with an offer in them. They are made when the package
 # is installed, from that R's own functions. While the hook is on, base's closures run the twins' bytecode.
 
+# The call that R names if the routine fails.
+dot_call <- function(buffer) {
+  buffer$putconst(call(".Call"))
+}
+
 # Runs `call` unless the engine takes the map. Then the engine's value is the function's if `returns`.
 put_map_offer <- function(kind, returns, call, buffer, context, stock) {
   op <- .getNamespace("compiler")
   plain <- buffer$makelabel()
   end <- if (!returns && !context$tailcall) buffer$makelabel()
   put_routine_or_jump(buffer, "wants_map", plain)
-  buffer$putcode(op$GETVAR.OP, buffer$putconst(quote(FUN)), op$DOTCALL.OP, buffer$putconst(quote(.Call())), 1L)
+  buffer$putcode(op$GETVAR.OP, buffer$putconst(quote(FUN)), op$DOTCALL.OP, dot_call(buffer), 1L)
   put_branch_unless(buffer, plain)
   put_offer(buffer, "offer_map", list(kind), plain, end)
   buffer$putlabel(plain)
@@ -24,7 +29,7 @@ put_prepared_eval <- function(call, buffer, context, stock) {
   buffer$putcode(op$GETINTLBUILTIN.OP, buffer$putconst(quote(eval)))
   put_routine_or_jump(buffer, "prepare_eval", plain)
   put_instructions(buffer, c(get_argument(1L), get_argument(2L), get_argument(3L)))
-  buffer$putcode(op$DOTCALL.OP, buffer$putconst(quote(.Call())), 3L, op$GOTO.OP, prepared)
+  buffer$putcode(op$DOTCALL.OP, dot_call(buffer), 3L, op$GOTO.OP, prepared)
   buffer$putlabel(plain)
   put_instructions(buffer, get_argument(1L))
   buffer$putlabel(prepared)
@@ -44,10 +49,6 @@ is_internal <- function(name) {
 
 is_permutation <- function(call) {
   is_call_of(call, "<-") && identical(call[[2L]], quote(newX)) && is_call_of(call[[3L]], "aperm")
-}
-
-is_choice_of_loops <- function(call) {
-  is_call_of(call, "if") && length(call) == 4L && is_call_of(call[[4L]], "for") && "forceAndCall" %in% all.names(call)
 }
 
 map_offer <- function(kind, matches, returns = FALSE) {
@@ -72,9 +73,6 @@ twins <- list(
   lapply = derive_twin("lapply", list(map_offer("lapply", is_internal("lapply")))),
   vapply = derive_twin("vapply", list(map_offer("vapply", is_internal("vapply")))),
   mapply = derive_twin("mapply", list(map_offer("mapply", is_internal("mapply")))),
-  apply = derive_twin("apply", list(
-    map_offer("apply_whole", is_permutation, returns = TRUE),
-    map_offer("apply_slices", is_choice_of_loops)
-  )),
+  apply = derive_twin("apply", list(map_offer("apply", is_permutation, returns = TRUE))),
   eval = derive_twin("eval", list(list(matches = is_internal("eval"), put = put_prepared_eval)))
 )

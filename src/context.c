@@ -1,5 +1,6 @@
 /* What Rust cannot do for itself: setjmp, and reading R's stack of contexts, whose layout holds a jump buffer. */
 
+#include <limits.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <Rinternals.h>
@@ -40,13 +41,32 @@ int alchemy_context_depth(void) {
   return depth;
 }
 
+/* What R counts against options(expressions), as of the innermost context. */
+int alchemy_evaluation_depth(void) {
+  return layout_is_known ? R_GlobalContext->eval_depth : INT_MAX;
+}
+
+static struct context *context_of(SEXP frame) {
+  for (struct context *context = R_GlobalContext; layout_is_known && context; context = context->outer) {
+    if ((context->kind & FUNCTION_CONTEXT) && context->frame == frame) return context;
+  }
+  return NULL;
+}
+
 /* The function that is running in `frame`, itself and not a copy as sys.function() gives, or NULL. */
 SEXP alchemy_running_function(SEXP frame) {
-  if (!layout_is_known) return R_NilValue;
-  for (struct context *context = R_GlobalContext; context; context = context->outer) {
-    if ((context->kind & FUNCTION_CONTEXT) && context->frame == frame) return context->function;
-  }
-  return R_NilValue;
+  struct context *context = context_of(frame);
+  return context ? context->function : R_NilValue;
+}
+
+SEXP alchemy_running_call(SEXP frame) {
+  struct context *context = context_of(frame);
+  return context ? context->call : R_NilValue;
+}
+
+SEXP alchemy_caller(SEXP frame) {
+  struct context *context = context_of(frame);
+  return context ? context->caller : R_GlobalEnv;
 }
 
 struct task {

@@ -28,8 +28,8 @@ pub enum Task {
     Statements,
     /// As `Statements`, for a `for` loop whose sequence is argument 0, from [`Specialised::first`] on.
     Iterations,
-    /// Call argument 0 for each index from [`Specialised::first`] on, and collect the results in a list.
-    /// Argument 1 is the number of calls, and the function's own arguments follow.
+    /// Call argument 0 for the elements from [`Specialised::first`] on, and collect the results in a list.
+    /// Argument 1 is the number of calls to make, and the function's own arguments follow.
     Map { arguments: Vec<(Option<Name>, Over)>, passes_dots: bool },
 }
 
@@ -124,7 +124,7 @@ pub struct Specialised {
     pub outputs: Vec<Output>,
     /// One for each [`typed::Exit`].
     pub exits: Vec<ExitPoint>,
-    /// The index at which the loop or map starts, and the one at which it took an exit.
+    /// The index at which the loop or map starts, and how many calls a map had made when it took an exit.
     pub first: Option<Var>,
     pub progress: Option<Var>,
     /// Strings are compared by address, which is right only if they share one encoding.

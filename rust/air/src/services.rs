@@ -84,7 +84,4 @@ pub trait Services {
 
     /// The address of R's string with this ASCII text, or of its NA.
     fn string(&mut self, text: Option<&str>) -> usize;
-
-    /// R's major and minor version.
-    fn version(&self) -> (u32, u32);
 }

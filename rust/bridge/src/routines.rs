@@ -3,8 +3,11 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
+use alchemy_builtins::functions::GROUPS;
+use alchemy_builtins::table::{Builtin, REFUSED};
+
 use crate::r::{Sexp, entry, ffi};
-use crate::{engine, hook};
+use crate::{code, engine, hook};
 
 pub struct Routine {
     pub name: &'static CStr,
@@ -40,7 +43,7 @@ fn table(routines: &[Routine], arity: impl Fn(&Routine) -> i32) -> Vec<ffi::R_Ca
 extern "C" fn alchemy_register_routines(dll: *mut ffi::DllInfo) {
     const ANY_ARITY: i32 = -1;
     let mut for_call = hook::routines::for_call();
-    for_call.extend([routine!(configure(_, _, _)), routine!(report())]);
+    for_call.extend([routine!(configure(_, _, _)), routine!(report()), routine!(through_air(_)), routine!(builtins())]);
     let for_call = table(&for_call, |routine| routine.arity as i32);
     let for_external = table(&hook::routines::for_external(), |_| ANY_ARITY);
     // SAFETY: R is loading the package on its own thread, and copies the tables, which end in a null entry.
@@ -62,4 +65,29 @@ extern "C" fn configure(threads: Sexp, eager: Sexp, log_level: Sexp) -> Sexp {
 
 extern "C" fn report() -> Sexp {
     entry(|| engine::report().map(|columns| columns.get()))
+}
+
+/// The code after it has been read into AIR and written back, or `NULL` if it is too large.
+extern "C" fn through_air(expr: Sexp) -> Sexp {
+    entry(|| Ok(code::read(expr).map_or(Sexp::null(), |tree| code::write(&tree).get())))
+}
+
+/// The table of builtins, as columns.
+extern "C" fn builtins() -> Sexp {
+    entry(|| {
+        let entries: Vec<_> =
+            GROUPS.iter().flat_map(|(topic, group)| group.iter().map(move |builtin| (*topic, builtin))).collect();
+        let column =
+            |field: fn(&(&str, &Builtin)) -> String| Sexp::from_strings(&entries.iter().map(field).collect::<Vec<_>>());
+        let refused = |(_, builtin): &(&str, &Builtin)| {
+            builtin.formals.iter().filter_map(|formal| formal.strip_prefix(REFUSED)).collect::<Vec<_>>().join(", ")
+        };
+        let columns = [
+            ("topic", column(|(topic, _)| (*topic).into())),
+            ("name", column(|(_, builtin)| builtin.name.into())),
+            ("package", column(|(_, builtin)| builtin.package.into())),
+            ("refused", column(refused)),
+        ];
+        Ok(Sexp::named_list(&columns.each_ref().map(|(name, column)| (*name, column.get()))).get())
+    })
 }

@@ -9,7 +9,10 @@ const VERSION: i32 = 12;
 enum Op {
     Return = 1,
     BranchIfNot = 3,
+    StartFor = 11,
     LoadConstant = 16,
+    LoadTrue = 18,
+    LoadFalse = 19,
     GetFunction = 23,
     GetBuiltin = 26,
     CheckFunction = 28,
@@ -133,6 +136,28 @@ pub fn closure_call(call: Sexp, parts: &[Protected], srcref: Sexp) -> Result<Pro
     if let Some(srcref) = srcref {
         code.locate("srcrefsIndex", srcref);
     }
+    code.finish()
+}
+
+/// Code that tests a value as the `if` or `while` in `call` would, with the same error or warning.
+pub fn test_condition(value: Sexp, call: Sexp) -> Result<Protected, Unwind> {
+    let mut code = Assembler::displaying(call);
+    code.emit_with(Op::LoadConstant, value);
+    // The jump goes over this instruction's three words and the next two instructions.
+    code.emit(Op::BranchIfNot, &[Assembler::DISPLAYED, code.words.len() as i32 + 5]);
+    [Op::LoadTrue, Op::Return, Op::LoadFalse, Op::Return].into_iter().for_each(|op| code.emit(op, &[]));
+    code.locate("expressionsIndex", Assembler::DISPLAYED);
+    code.finish()
+}
+
+/// Code that fails as the `for` in `call` does on a value that is no sequence.
+pub fn refuse_sequence(value: Sexp, call: Sexp) -> Result<Protected, Unwind> {
+    let mut code = Assembler::displaying(call);
+    code.emit_with(Op::LoadConstant, value);
+    let variable = code.constant(call.cdr().car());
+    code.emit(Op::StartFor, &[Assembler::DISPLAYED, variable, code.words.len() as i32 + 4]);
+    code.emit(Op::Return, &[]);
+    code.locate("expressionsIndex", Assembler::DISPLAYED);
     code.finish()
 }
 

@@ -25,6 +25,7 @@ mod session;
 mod sleep;
 mod syntax;
 
+pub use bytecode::{refuse_sequence, test_condition};
 pub use folding::folds_negative_zero;
 pub use session::{is_user_env, set_eager};
 
@@ -40,4 +41,13 @@ pub fn instrument(expr: Sexp, env: Sexp, hot: bool) -> Result<Protected, Unwind>
     } else {
         quick::Place { env, srcref: Sexp::null(), reach: syntax::Reach::Declined }.code_for(expr)
     }
+}
+
+pub fn mentions(expr: Sexp, symbol: Sexp) -> bool {
+    syntax::contains(expr, &mut |part| part == symbol)
+}
+
+/// Whether the user has defined one of the operators or keywords in `expr` for code that runs in `env`.
+pub fn redefines_syntax(expr: Sexp, env: Sexp) -> bool {
+    !syntax::redefined(&syntax::fixed_syntax(expr), env).is_empty()
 }

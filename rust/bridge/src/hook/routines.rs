@@ -111,8 +111,7 @@ extern "C" fn offer_map(_: Sexp, _: Sexp, arguments: Sexp, frame: Sexp) -> Sexp 
             Some("lapply") => MapKind::Lapply,
             Some("vapply") => MapKind::Vapply,
             Some("mapply") => MapKind::Mapply,
-            Some("apply_whole") => MapKind::ApplyWhole,
-            Some("apply_slices") => MapKind::ApplySlices,
+            Some("apply") => MapKind::Apply,
             other => panic!("{other:?} is not a kind of map"),
         };
         Ok(Sexp::logical(guard::hold(offers::map(kind, frame)?)))

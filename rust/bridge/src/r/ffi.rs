@@ -18,8 +18,11 @@ unsafe extern "C" {
     pub static mut R_Visible: c_int;
     pub static mut R_Srcref: SEXP;
     pub static R_UnboundValue: SEXP;
+    pub static R_NamespaceRegistry: SEXP;
+    pub static mut R_interrupts_pending: c_int;
 
     pub fn ALTREP(x: SEXP) -> c_int;
+    pub fn ALTREP_CLASS(x: SEXP) -> SEXP;
     pub fn ATTRIB(x: SEXP) -> SEXP;
     pub fn BODY(closure: SEXP) -> SEXP;
     pub fn CLOENV(closure: SEXP) -> SEXP;
@@ -35,6 +38,7 @@ unsafe extern "C" {
     pub fn SETCAR(cell: SEXP, value: SEXP) -> SEXP;
     pub fn SETLEVELS(x: SEXP, bits: c_int);
     pub fn SET_PRVALUE(promise: SEXP, value: SEXP);
+    pub fn SHALLOW_DUPLICATE_ATTRIB(to: SEXP, from: SEXP);
     pub fn TYPEOF(x: SEXP) -> c_int;
 
     pub fn R_BindingIsActive(symbol: SEXP, env: SEXP) -> Rboolean;
@@ -50,6 +54,10 @@ unsafe extern "C" {
     pub fn Rf_ScalarReal(value: f64) -> SEXP;
     pub fn Rf_ScalarString(value: SEXP) -> SEXP;
     pub fn Rf_allocVector(kind: c_uint, length: isize) -> SEXP;
+    pub fn R_forceAndCall(call: SEXP, count: c_int, env: SEXP) -> SEXP;
+    pub fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
+    pub fn Rf_findVar(symbol: SEXP, env: SEXP) -> SEXP;
+    pub fn Rf_isS4(x: SEXP) -> Rboolean;
     pub fn Rf_eval(expr: SEXP, env: SEXP) -> SEXP;
     pub fn Rf_findVarInFrame(env: SEXP, symbol: SEXP) -> SEXP;
     pub fn Rf_inherits(x: SEXP, class: *const c_char) -> Rboolean;
@@ -58,6 +66,9 @@ unsafe extern "C" {
 
     pub fn alchemy_check_context_layout();
     pub fn alchemy_context_depth() -> c_int;
+    pub fn alchemy_caller(frame: SEXP) -> SEXP;
+    pub fn alchemy_evaluation_depth() -> c_int;
+    pub fn alchemy_running_call(frame: SEXP) -> SEXP;
     pub fn alchemy_running_function(frame: SEXP) -> SEXP;
     pub fn alchemy_unwind_protect(run: extern "C" fn(*mut c_void), data: *mut c_void, token: SEXP) -> bool;
 }

@@ -8,9 +8,12 @@
 //!   so already. The others fail only when R cannot find a few bytes more.
 
 mod binding;
+mod elements;
 mod entry;
 pub mod ffi;
+mod frames;
 mod language;
+mod packages;
 mod protect;
 mod sexp;
 mod unwind;
@@ -18,8 +21,12 @@ mod vector;
 
 pub use binding::{Binding, dots, find_function, is_locked, lookup, peek};
 pub use entry::{Exit, entry, entry_then};
+pub use frames::{caller, colon, define, force_and_call, headroom, interrupt_flag, running_call, running_function};
 pub(crate) use language::symbol;
 pub use language::{Item, Items};
+pub use packages::{
+    base_value_if_unmasked, has_foreign_method, load_lazily, loaded_value, namespace_name, namespace_value,
+};
 pub use protect::Protected;
 pub use sexp::{Kind, Sexp};
 pub use unwind::{Unwind, assign, check_interrupt, eval, eval_visibly, print_error, unwind_protect};

@@ -7,10 +7,11 @@ use super::{Kind, Protected, Sexp, Unwind, ffi, symbol, unwind_protect};
 impl Sexp {
     /// A new vector. Numbers in it are not initialised. `Err` is R's "cannot allocate" error.
     pub fn allocate(kind: Kind, len: usize) -> Result<Protected, Unwind> {
-        unwind_protect(|| Sexp::allocate_short(kind, len)).map(Protected::new)
+        unwind_protect(|| Sexp::allocate_unguarded(kind, len)).map(Protected::new)
     }
 
-    fn allocate_short(kind: Kind, len: usize) -> Sexp {
+    /// As [`Sexp::allocate`], but not protected. A long vector needs `unwind_protect`.
+    pub fn allocate_unguarded(kind: Kind, len: usize) -> Sexp {
         // SAFETY: R checks the type and the length.
         Sexp(unsafe { ffi::Rf_allocVector(kind as u32, len as isize) })
     }
@@ -56,21 +57,21 @@ impl Sexp {
     }
 
     pub fn from_integers(values: &[i32]) -> Protected {
-        let vector = Protected::new(Sexp::allocate_short(Kind::Integer, values.len()));
+        let vector = Protected::new(Sexp::allocate_unguarded(Kind::Integer, values.len()));
         // SAFETY: the vector is new, so nothing else sees it.
         unsafe { vector.integers_mut() }.copy_from_slice(values);
         vector
     }
 
     pub fn from_doubles(values: &[f64]) -> Protected {
-        let vector = Protected::new(Sexp::allocate_short(Kind::Double, values.len()));
+        let vector = Protected::new(Sexp::allocate_unguarded(Kind::Double, values.len()));
         // SAFETY: the vector is new, so nothing else sees it.
         unsafe { vector.doubles_mut() }.copy_from_slice(values);
         vector
     }
 
     pub fn from_strings(values: &[impl AsRef<str>]) -> Protected {
-        let vector = Protected::new(Sexp::allocate_short(Kind::String, values.len()));
+        let vector = Protected::new(Sexp::allocate_unguarded(Kind::String, values.len()));
         for (index, text) in values.iter().enumerate() {
             vector.set_element(index, Sexp::char(text.as_ref()));
         }
@@ -78,7 +79,7 @@ impl Sexp {
     }
 
     pub fn list(values: &[Sexp]) -> Protected {
-        let list = Sexp::keeping(values, || Protected::new(Sexp::allocate_short(Kind::List, values.len())));
+        let list = Sexp::keeping(values, || Protected::new(Sexp::allocate_unguarded(Kind::List, values.len())));
         for (index, &value) in values.iter().enumerate() {
             list.set_element(index, value);
         }

@@ -42,8 +42,8 @@ pub enum Feed {
     Same(Supplied<Promise>),
 }
 
-/// Emits the calls that `each` counts, and gives their results in a list of this length.
-pub fn map(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], length: Operand, mut each: For) -> Outcome<List> {
+/// Emits the calls that `each` counts, on the parts of the collections from `first` on, and gives their results.
+pub fn map(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], first: Operand, mut each: For) -> Outcome<List> {
     let same: Vec<_> =
         feeds.iter().filter_map(|feed| if let Feed::Same(same) = feed { Some(same.clone()) } else { None }).collect();
     caller.prepare_calls(function, &same);
@@ -51,11 +51,12 @@ pub fn map(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], length: Op
     let index = Operand::Temp(each.index);
     caller.emitter().open();
     caller.emitter().poll();
-    let row = call_once(caller, function, feeds, index);
+    let position = caller.emitter().add(first, index);
+    let row = call_once(caller, function, feeds, position);
     let e = caller.emitter();
     each.body = e.close();
     let (element, row) = row?;
-    let results = e.new_list(element, length);
+    let results = e.new_list(element, each.to);
     e.open();
     e.store_row(&results, index, &row);
     each.body.extend(e.close());
@@ -124,7 +125,7 @@ pub fn collection(e: &mut Emitter, value: &Value) -> Outcome<Value> {
 
 fn map_all(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], length: Operand) -> Outcome<List> {
     let each = caller.emitter().new_for(Origin::Sequence, Operand::ZERO, length);
-    map(caller, function, feeds, length, each)
+    map(caller, function, feeds, Operand::ZERO, each)
 }
 
 /// A logical option that defaults to TRUE.

@@ -99,10 +99,10 @@ impl Specialiser<'_, '_> {
         if passes_dots {
             feeds.extend(self.dots()?.into_iter().map(Feed::Same));
         }
-        let mut each = self.e.new_for(Origin::Sequence, first, length);
+        let mut each = self.e.new_for(Origin::Sequence, Operand::ZERO, length);
         each.progress = Some(self.e.kernel.new_var(Type::Int, true));
         self.result.progress = each.progress;
-        let results = map(self, &function, &feeds, length, each)?;
+        let results = map(self, &function, &feeds, first, each)?;
         if !results.element.is_complete() {
             return unsupported("the results have names that only R works out");
         }

@@ -1,0 +1,102 @@
+//! The choice between R and native code. Times are in seconds. The pool decides for itself, by what it measures,
+//! whether native code gets more threads.
+
+use alchemy_air::tree::Node;
+
+use super::questions::peek_value;
+use crate::r::{Kind, Sexp};
+
+/// What compiling a typical unit takes.
+pub const COMPILATION: f64 = 1.0e-3;
+/// What it takes to check the guards of a unit, enter it, and hand its results to R.
+pub const ENTRY: f64 = 2.0e-6;
+/// What the clock shows for a kernel that does next to nothing.
+pub const EMPTY_RUN: f64 = 80.0e-9;
+/// What R takes for an operation on scalars, for each further element of a vector, and to call a closure.
+pub const OPERATION: f64 = 25.0e-9;
+pub const ELEMENT: f64 = 2.0e-9;
+pub const CALL: f64 = 300.0e-9;
+/// R is at least this many times slower than native code on the same scalar work.
+pub const SPEED_UP: f64 = 15.0;
+/// Beside a statement that only R can run in every round, this many native operations pay for the hand-over.
+pub const OPERATIONS_WORTH_AN_EXIT: f64 = 150.0;
+
+pub const TOO_SMALL: &str = "there is too little work to gain anything";
+
+/// What R takes for this many operations on vectors of this length.
+pub fn in_r(operations: f64, length: usize) -> f64 {
+    operations * (OPERATION + length as f64 * ELEMENT)
+}
+
+/// The variables that some code reads, by which the length of its vectors is guessed.
+#[derive(Default)]
+pub struct Operands {
+    symbols: Vec<Sexp>,
+    /// Whether it makes vectors of a given length, so that a number may stand for one.
+    makes_vectors: bool,
+    longest_written: usize,
+}
+
+pub struct Sizes {
+    pub longest: usize,
+    /// Whether a variable is a promise that only R can look into.
+    pub has_promise: bool,
+}
+
+impl Operands {
+    pub fn of<'n>(code: impl IntoIterator<Item = &'n Node>) -> Operands {
+        use alchemy_air::tree::{Constant, Expr};
+        const MAKERS: &[&str] = &[":", "seq", "seq_len", "rep", "rep_len", "numeric", "matrix"];
+        let (mut operands, mut called) = (Operands::default(), Vec::new());
+        let mut note = |node: &Node| {
+            match &node.expr {
+                Expr::FuncCall { funcexpr, .. } => called.push(std::rc::Rc::as_ptr(funcexpr)),
+                Expr::SymbolExpr(name) if !called.contains(&std::ptr::from_ref(node)) && !name.starts_with("..") => {
+                    let symbol = Sexp::symbol(name);
+                    if !operands.symbols.contains(&symbol) {
+                        operands.symbols.push(symbol);
+                    }
+                }
+                Expr::ConstantExpr(Constant::Real(number)) => {
+                    operands.longest_written = operands.longest_written.max(*number as usize)
+                }
+                _ => {}
+            }
+            operands.makes_vectors |= node.function_name().is_some_and(|name| MAKERS.contains(&name));
+            false
+        };
+        for node in code {
+            node.contains(&mut note);
+        }
+        operands
+    }
+
+    pub fn sizes(&self, env: Sexp) -> Sizes {
+        let mut sizes =
+            Sizes { longest: if self.makes_vectors { self.longest_written } else { 0 }, has_promise: false };
+        for &symbol in &self.symbols {
+            match peek_value(env, symbol) {
+                Ok(value) => {
+                    let is_count =
+                        self.makes_vectors && matches!(value.kind(), Kind::Integer | Kind::Double) && value.len() == 1;
+                    sizes.longest =
+                        sizes.longest.max(if is_count { value.real_at(0) as usize } else { longest_vector(value) });
+                }
+                Err(is_promise) => sizes.has_promise |= is_promise,
+            }
+        }
+        sizes
+    }
+}
+
+/// The length of a vector, or of the longest among the first elements of a list.
+pub fn longest_vector(value: Sexp) -> usize {
+    const ELEMENTS_LOOKED_AT: usize = 16;
+    let length = |value: Sexp| {
+        if matches!(value.kind(), Kind::Logical | Kind::Integer | Kind::Double) { value.len() } else { 0 }
+    };
+    match value.kind() {
+        Kind::List => value.elements().take(ELEMENTS_LOOKED_AT).map(length).max().unwrap_or(0),
+        _ => length(value),
+    }
+}

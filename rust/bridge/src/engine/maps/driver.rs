@@ -1,0 +1,127 @@
+//! Makes a map's calls: natively where it can, and through R, in their turn, where it must.
+
+use alchemy_air::program::Cause;
+use alchemy_air::shape::Slot;
+use alchemy_air::value::{List, Value};
+
+use super::super::entry::Entry;
+use super::super::questions::Setting;
+use super::super::site::Site;
+use super::super::unit::{Attempt, Effort, Unit};
+use super::forms::Form;
+use crate::engine::settings::is_eager;
+use crate::r::{Kind, Protected, Sexp, Unwind};
+
+/// R may make this many calls in the hope that they force the promises that keep the function from being compiled.
+const CALLS_TO_FORCE_PROMISES: usize = 3;
+/// Once R has made this many calls, and more than native code has, it makes the rest.
+const CALLS_BEFORE_GIVING_UP: usize = 50;
+/// After R has stepped in, native code takes at least this many calls at a time. Taking all would allocate room for
+/// all each time.
+const SHORTEST_STRETCH: usize = 2048;
+
+pub enum Held {
+    /// All results, as one run of the kernel has left them.
+    Columns(Entry, List<Slot>),
+    Boxed(Protected),
+}
+
+pub struct Results {
+    pub held: Held,
+    /// How many calls each has made.
+    pub native: usize,
+    pub in_r: usize,
+}
+
+impl Held {
+    pub fn into_list(self, length: usize) -> Result<Protected, Unwind> {
+        match self {
+            Held::Boxed(list) => Ok(list),
+            Held::Columns(entry, columns) => {
+                let list = Sexp::allocate(Kind::List, length)?;
+                entry.build(|builder, results| builder.fill(*list, 0, &columns, length, results)).map(|()| list)
+            }
+        }
+    }
+}
+
+fn columns(entry: &Entry) -> Option<List<Slot>> {
+    entry.contract().exits.iter().find_map(|exit| match &exit.value {
+        Some((Value::List(list), _)) => Some(list.clone()),
+        _ => None,
+    })
+}
+
+/// `None` if no call can be native. Then none has been made.
+pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Results>, Unwind> {
+    let (length, frame) = (map.calls().length, map.calls().frame);
+    let mut arguments = vec![map.calls().function, Sexp::null()];
+    arguments.extend(map.calls().arguments.iter().map(|argument| argument.2));
+    let (mut native, mut in_r, mut stretch, mut has_given_up) = (0, 0, length, false);
+    let mut boxed: Option<Protected> = None;
+    while native + in_r < length {
+        let done = native + in_r;
+        let count = stretch.min(length - done);
+        let count_in_r = Protected::new(Sexp::integer(count as i32));
+        arguments[1] = *count_in_r;
+        let setting = Setting { env: frame, arguments: &arguments, assigns: false };
+        match if has_given_up { Attempt::NotCompiled } else { unit.enter(site, setting, Effort::Compile)? } {
+            Attempt::Entered(mut entry) => {
+                let cause = entry.run(site, done, frame)?.cause;
+                let columns = columns(&entry).expect("a map's kernel gives a list");
+                if cause == Cause::Finished && count == length {
+                    return Ok(Some(Results { held: Held::Columns(entry, columns), native: length, in_r: 0 }));
+                }
+                let progress = entry.contract().progress.map_or(0, |progress| entry.index(progress));
+                let finished = if cause == Cause::Finished { count } else { progress };
+                // Starting again costs less than losing the quick way to the result.
+                let starts_again = done == 0 && matches!(cause, Cause::WrongGuess(_) | Cause::Force(_));
+                if finished > 0 && !starts_again {
+                    let list = list_for(&mut boxed, length)?;
+                    entry.build(|builder, results| builder.fill(list, done, &columns, finished, results))?;
+                    native += finished;
+                }
+                if !starts_again {
+                    stretch = SHORTEST_STRETCH.max(4 * finished);
+                }
+                match cause {
+                    Cause::NeedsR(reason) => site.explain(&reason),
+                    Cause::WrongGuess(guess) => {
+                        unit.distrust(site, &entry, guess);
+                        continue;
+                    }
+                    cause => {
+                        entry.clear_the_way(&cause)?;
+                        continue;
+                    }
+                }
+            }
+            Attempt::Declined { reason, may_pass } => {
+                site.explain(&reason);
+                has_given_up = !may_pass || in_r >= CALLS_TO_FORCE_PROMISES;
+                if has_given_up {
+                    site.rest(std::time::Duration::from_millis(100));
+                }
+                if has_given_up && done == 0 {
+                    return Ok(None);
+                }
+            }
+            Attempt::NotCompiled | Attempt::Force(_) => {}
+        }
+        let (index, list) = (native + in_r, list_for(&mut boxed, length)?);
+        list.set_element(index, map.call_in_r(index, list)?);
+        in_r += 1;
+        if !has_given_up && in_r >= CALLS_BEFORE_GIVING_UP && in_r > native && !is_eager() {
+            has_given_up = true;
+            site.rest(std::time::Duration::from_secs(1));
+        }
+    }
+    Ok(boxed.map(|list| Results { held: Held::Boxed(list), native, in_r }))
+}
+
+fn list_for(boxed: &mut Option<Protected>, length: usize) -> Result<Sexp, Unwind> {
+    match boxed {
+        Some(list) => Ok(**list),
+        None => Ok(**boxed.insert(Sexp::allocate(Kind::List, length)?)),
+    }
+}

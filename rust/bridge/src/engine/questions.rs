@@ -1,0 +1,283 @@
+//! Answers AIR's questions from R's environments. Nothing here forces a promise or fires an active binding.
+
+use std::cell::Cell;
+
+use alchemy_air::services::{Environment, Question};
+use alchemy_air::tree::Name;
+
+use crate::code;
+use crate::r::{self, Binding, Kind, Sexp, symbol};
+
+/// How many promises that only name another variable are followed.
+const LONGEST_CHAIN: usize = 32;
+
+/// Where a unit runs, and what it is given.
+#[derive(Clone, Copy)]
+pub struct Setting<'s> {
+    pub env: Sexp,
+    pub arguments: &'s [Sexp],
+    /// Whether the unit may assign variables in `env`.
+    pub assigns: bool,
+}
+
+/// A question, with its names as R's symbols.
+pub enum Query {
+    Variable(Environment, Sexp),
+    Function(Environment, Sexp),
+    Exported(Sexp, Sexp),
+    Method(Environment, Sexp),
+    Dots(Environment),
+    Dot(Environment, usize),
+    Writable(Sexp),
+    Option(Sexp),
+    Headroom,
+    Argument(usize),
+    Storage(Sexp),
+}
+
+/// What to evaluate, and where, to force a promise.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Forcing {
+    pub symbol: Sexp,
+    pub env: Sexp,
+    /// Whether the promise is a default, whose code can reach the frame that it belongs to.
+    pub is_default: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Found {
+    No,
+    Yes,
+    AtSite,
+    Refused(&'static str),
+    Missing,
+    Promise(Forcing),
+    /// `exclusive` says that the variable is the site's own.
+    Object {
+        value: Sexp,
+        unforced: Option<Forcing>,
+        exclusive: bool,
+    },
+    /// The environment that holds them.
+    Dots(Sexp),
+    Count(i32),
+}
+
+impl Found {
+    fn object(value: Sexp) -> Found {
+        Found::Object { value, unforced: None, exclusive: false }
+    }
+
+    fn holds(condition: bool) -> Found {
+        if condition { Found::Yes } else { Found::No }
+    }
+}
+
+impl Query {
+    pub fn new(question: &Question) -> Query {
+        let symbol = |name: &Name| Sexp::symbol(if name.is_empty() { "\u{1}" } else { name });
+        match question {
+            Question::Variable(environment, name) => Query::Variable(*environment, symbol(name)),
+            Question::Function(environment, name) => Query::Function(*environment, symbol(name)),
+            Question::Exported(package, name) => Query::Exported(symbol(package), symbol(name)),
+            Question::Method(environment, name) => Query::Method(*environment, symbol(name)),
+            Question::Dots(environment) => Query::Dots(*environment),
+            Question::Dot(environment, at) => Query::Dot(*environment, *at),
+            Question::Writable(name) => Query::Writable(symbol(name)),
+            Question::Option(name) => Query::Option(Sexp::symbol(name)),
+            Question::Headroom => Query::Headroom,
+            Question::Argument(at) => Query::Argument(*at),
+            Question::Storage(handle) => Query::Storage(code::object(*handle)),
+        }
+    }
+
+    /// `earlier` holds what the queries before this one have found.
+    pub fn resolve(&self, setting: Setting, earlier: &[Found]) -> Found {
+        let search = |environment: Environment| {
+            let (start, stop) = match environment {
+                Environment::Site => (setting.env, None),
+                Environment::Of(probe) => match earlier[probe.0] {
+                    Found::Object { value, .. } => (value.closure_env(), setting.assigns.then_some(setting.env)),
+                    _ => unreachable!("the guard on the closure comes first"),
+                },
+            };
+            Search { start, stop, setting }
+        };
+        match *self {
+            Query::Variable(environment, symbol) => search(environment).variable(symbol),
+            Query::Function(environment, symbol) => search(environment).function(symbol),
+            Query::Method(environment, symbol) => search(environment).method(symbol),
+            Query::Dots(environment) => search(environment).dots().map_or_else(|found| found, Found::Dots),
+            Query::Dot(environment, at) => match search(environment).dots().map(|env| (env, r::dots(env).nth(at))) {
+                Ok((_, Some((_, Binding::Value(value))))) => Found::object(value),
+                Ok((env, Some((_, binding)))) => content(binding, Sexp::symbol(&format!("..{}", at + 1)), env, setting),
+                _ => Found::No,
+            },
+            Query::Exported(package, name) => {
+                let value = package.name().and_then(|package| r::namespace_value(package, name));
+                value.filter(|value| value.is_function()).map_or(Found::Refused("is not compiled"), Found::object)
+            }
+            Query::Writable(symbol) => Found::holds(match r::peek(setting.env, symbol) {
+                Binding::Active => false,
+                Binding::Value(value) if value.is_function() => false,
+                _ => !r::is_locked(setting.env, symbol),
+            }),
+            Query::Option(name) => Found::holds(Sexp::option(name).is_true()),
+            Query::Headroom => Found::Count(r::headroom()),
+            Query::Argument(at) => Found::object(setting.arguments[at]),
+            Query::Storage(value)
+                if matches!(value.kind(), Kind::Symbol | Kind::Call | Kind::Bytecode | Kind::Promise) =>
+            {
+                Found::Refused("is code that cannot be read")
+            }
+            Query::Storage(value) => Found::object(value),
+        }
+    }
+}
+
+struct Search<'s> {
+    start: Sexp,
+    /// The site's environment, if the search must not go through it.
+    stop: Option<Sexp>,
+    setting: Setting<'s>,
+}
+
+impl Search<'_> {
+    /// The first binding that `accept` takes, and where it is.
+    fn first(&self, symbol: Sexp, accept: impl Fn(Binding) -> bool) -> Result<(Binding, Sexp), Found> {
+        for env in self.start.scopes() {
+            if Some(env) == self.stop {
+                return Err(Found::AtSite);
+            }
+            let binding = r::peek(env, symbol);
+            if binding != Binding::Unbound && accept(binding) {
+                return Ok((binding, env));
+            }
+            if env == Sexp::global_env()
+                && binding == Binding::Unbound
+                && let Some(value) = r::base_value_if_unmasked(symbol)
+                && accept(Binding::Value(value))
+            {
+                return Ok((Binding::Value(value), Sexp::base_env()));
+            }
+        }
+        Err(Found::No)
+    }
+
+    fn variable(&self, symbol: Sexp) -> Found {
+        match self.first(symbol, |_| true) {
+            Ok((_, env)) if is_folded_elsewhere(symbol, env, self.start) => {
+                Found::Refused("has been redefined since R built it in")
+            }
+            Ok((binding, env)) => content(binding, symbol, env, self.setting),
+            Err(found) => found,
+        }
+    }
+
+    fn function(&self, symbol: Sexp) -> Found {
+        let is_no_function = |found: Found| matches!(found, Found::Object { value, .. } if !value.is_function());
+        match self.first(symbol, |binding| !matches!(binding, Binding::Value(value) if !value.is_function())) {
+            Ok((binding, env)) => Some(content(binding, symbol, env, self.setting))
+                .filter(|&found| !is_no_function(found))
+                .unwrap_or(Found::Refused("names an argument that has not been evaluated yet")),
+            Err(found) => found,
+        }
+    }
+
+    fn method(&self, symbol: Sexp) -> Found {
+        // Dispatch goes from the global environment straight to base, and R's own methods are in namespaces.
+        for env in self.start.scopes().take_while(|&env| env != Sexp::base_namespace() && env != Sexp::base_env()) {
+            if Some(env) == self.stop {
+                return Found::AtSite;
+            }
+            if r::peek(env, symbol) != Binding::Unbound {
+                return Found::Yes;
+            }
+            if env == Sexp::global_env() {
+                break;
+            }
+        }
+        Found::holds(r::has_foreign_method(symbol))
+    }
+
+    fn dots(&self) -> Result<Sexp, Found> {
+        self.first(symbol!("..."), |_| true).map(|(_, env)| env)
+    }
+}
+
+/// R's compiler builds in `pi`, `T` and `F` as they are when it runs. Once we have seen base's, any code may have been
+/// compiled with it, so a later definition outside the running function is for R to sort out.
+fn is_folded_elsewhere(symbol: Sexp, holder: Sexp, start: Sexp) -> bool {
+    thread_local!(static SEEN_IN_BASE: [Cell<bool>; 3] = const { [const { Cell::new(false) }; 3] });
+    let Some(at) = [symbol!("pi"), symbol!("T"), symbol!("F")].iter().position(|&folded| folded == symbol) else {
+        return false;
+    };
+    SEEN_IN_BASE.with(|seen| {
+        let in_base = holder == Sexp::base_env() || holder == Sexp::base_namespace();
+        seen[at].set(seen[at].get() || in_base);
+        !in_base && seen[at].get() && holder != start
+    })
+}
+
+fn content(binding: Binding, symbol: Sexp, env: Sexp, setting: Setting) -> Found {
+    match binding {
+        Binding::Unbound => Found::No,
+        Binding::Missing => Found::Missing,
+        Binding::Active => Found::Refused("is an active binding"),
+        Binding::Value(value) => Found::Object { value, unforced: None, exclusive: env == setting.env },
+        Binding::Promise { code, env: home } => {
+            let forcing = Forcing { symbol, env, is_default: home == env };
+            if let Some(value) = r::load_lazily(symbol, env) {
+                return Found::object(value);
+            }
+            match promised(code, home, setting.assigns.then_some(setting.env)) {
+                Some(value) => Found::Object { value, unforced: Some(forcing), exclusive: false },
+                None => Found::Promise(forcing),
+            }
+        }
+    }
+}
+
+/// The value that a promise would give, if its code is a constant or names a variable outside `changing`.
+fn promised(mut code: Sexp, mut env: Sexp, changing: Option<Sexp>) -> Option<Sexp> {
+    for _ in 0..LONGEST_CHAIN {
+        match code.kind() {
+            Kind::Call | Kind::Bytecode | Kind::Promise => return None,
+            Kind::Symbol if code.name().is_none_or(|name| name.is_empty() || name.starts_with("..")) => return None,
+            Kind::Symbol => {}
+            _ => return Some(code),
+        }
+        let (binding, holder) = r::lookup(env, code)?;
+        if holder == changing.unwrap_or(Sexp::null())
+            || env.scopes().take_while(|&scope| scope != holder).any(|scope| Some(scope) == changing)
+        {
+            return None;
+        }
+        match binding {
+            _ if is_folded_elsewhere(code, holder, Sexp::null()) => return None,
+            Binding::Value(value) => return Some(value),
+            Binding::Promise { .. } if let Some(value) = r::load_lazily(code, holder) => return Some(value),
+            Binding::Promise { code: next, env: home } => (code, env) = (next, home),
+            _ => return None,
+        }
+    }
+    None
+}
+
+/// A variable's value if it can be known without running anything, or else whether it is a promise.
+pub fn peek_value(env: Sexp, symbol: Sexp) -> Result<Sexp, bool> {
+    match r::lookup(env, symbol) {
+        Some((binding, holder)) => {
+            peek_binding(binding).ok_or(matches!(binding, Binding::Promise { .. }) && !holder.is_locked_env())
+        }
+        None => Err(false),
+    }
+}
+
+pub fn peek_binding(binding: Binding) -> Option<Sexp> {
+    match binding {
+        Binding::Value(value) => Some(value),
+        Binding::Promise { code, env } => promised(code, env, None),
+        _ => None,
+    }
+}

@@ -1,0 +1,145 @@
+//! What is remembered about each site: its tree, its compiled units, and how it has fared.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use alchemy_air::program::{Guess, Task};
+use alchemy_air::tree::{Node, Statements};
+use alchemy_air::typed::Skeleton;
+use alchemy_transmute::{Survey, survey};
+use rustc_hash::FxHashMap;
+
+use super::Offer;
+use super::guards::Recorder;
+use super::questions::Setting;
+use super::settings::{self, DECISIONS};
+use super::unit::Unit;
+use crate::code;
+use crate::r::{Protected, Sexp};
+
+/// When there are more, the half that has taken the least time is forgotten.
+const MOST_SITES: usize = 2000;
+/// A site that was declined for a reason that may pass is looked at again after this long.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Site {
+    /// What the site is known by: its code, or the body of its mapped function.
+    pub code: Protected,
+    pub form: &'static str,
+    /// The call that the report shows for a map.
+    pub call: OnceCell<Protected>,
+    tree: OnceCell<Option<Rc<Node>>>,
+    units: RefCell<FxHashMap<(*const Node, usize, Task), Rc<Unit>>>,
+    pub distrusted: RefCell<BTreeSet<Guess>>,
+    /// Offers are declined without a look until then.
+    rests_until: Cell<Option<Instant>>,
+    /// How many runs in a row were too short to gain anything.
+    pub short_runs: Cell<u32>,
+    pub record: RefCell<Record>,
+}
+
+#[derive(Default)]
+pub struct Record {
+    pub native: Tally,
+    pub in_r: Tally,
+    pub workers: usize,
+    pub skeletons: BTreeSet<Skeleton>,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub runs: u64,
+    pub seconds: f64,
+    pub reason: Option<Rc<str>>,
+}
+
+thread_local! {
+    static SITES: RefCell<FxHashMap<(Sexp, &'static str), Rc<Site>>> = RefCell::default();
+}
+
+pub fn all() -> Vec<Rc<Site>> {
+    SITES.with_borrow(|sites| sites.values().cloned().collect())
+}
+
+impl Site {
+    pub fn find(code: Sexp, form: &'static str) -> Rc<Site> {
+        if let Some(site) = SITES.with_borrow(|sites| sites.get(&(code, form)).cloned()) {
+            return site;
+        }
+        let site = Rc::new(Site {
+            code: Protected::new(code),
+            form,
+            call: OnceCell::new(),
+            tree: OnceCell::new(),
+            units: RefCell::default(),
+            distrusted: RefCell::default(),
+            rests_until: Cell::new(None),
+            short_runs: Cell::new(0),
+            record: RefCell::default(),
+        });
+        SITES.with_borrow_mut(|sites| {
+            if sites.len() >= MOST_SITES {
+                let mut by_time: Vec<_> = sites.drain().collect();
+                by_time
+                    .sort_by(|a, b| b.1.record.borrow().native.seconds.total_cmp(&a.1.record.borrow().native.seconds));
+                sites.extend(by_time.into_iter().take(MOST_SITES / 2));
+            }
+            sites.insert((code, form), site.clone());
+        });
+        site
+    }
+
+    pub fn tree(&self) -> Option<&Rc<Node>> {
+        self.tree.get_or_init(|| code::read(*self.code).ok()).as_ref()
+    }
+
+    /// The unit for a task on some of the site's statements.
+    pub fn unit(&self, code: &[Rc<Node>], task: &Task) -> Rc<Unit> {
+        let key = (code.first().map_or(std::ptr::null(), Rc::as_ptr), code.len(), task.clone());
+        self.units
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with(|| Rc::new(Unit::new(Statements::from(code), task.clone())))
+            .clone()
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.rests_until.get().is_some_and(|until| Instant::now() < until)
+    }
+
+    pub fn rest(&self, how_long: Duration) {
+        self.rests_until.set(Some(Instant::now() + how_long).filter(|_| !settings::is_eager()));
+    }
+
+    /// Notes why R does the work, or part of it.
+    pub fn explain(&self, reason: &str) {
+        let known = &mut self.record.borrow_mut().in_r.reason;
+        if known.as_deref() != Some(reason) {
+            settings::log(DECISIONS, || format!("R runs the {} site: {reason}", self.form));
+            *known = Some(reason.into());
+        }
+    }
+
+    pub fn decline(&self, reason: &str) -> Offer {
+        self.explain(reason);
+        self.pass()
+    }
+
+    /// Declines for a reason that is unlikely to pass soon.
+    pub fn refuse(&self, reason: &str) -> Offer {
+        self.rest(PATIENCE);
+        self.decline(reason)
+    }
+
+    /// Declines for the reason that was given last.
+    pub fn pass(&self) -> Offer {
+        self.record.borrow_mut().in_r.runs += 1;
+        Offer::Declined
+    }
+}
+
+pub fn look_over(code: &[Rc<Node>], setting: Setting) -> Survey {
+    survey(code, &mut Recorder::for_survey(setting))
+}

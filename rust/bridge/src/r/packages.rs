@@ -1,0 +1,70 @@
+//! The functions of R's own packages.
+
+use super::{Binding, Sexp, eval, ffi, peek, symbol};
+
+const OWN_PACKAGES: [&str; 3] = ["base", "stats", "utils"];
+
+/// The namespace of one of R's own packages, if it is loaded.
+fn namespace(package: &str) -> Option<Sexp> {
+    let name = match package {
+        "base" => return Some(Sexp::base_namespace()),
+        "stats" => symbol!("stats"),
+        "utils" => symbol!("utils"),
+        _ => return None,
+    };
+    // SAFETY: R sets its constants before it loads any package.
+    value(Sexp(unsafe { ffi::R_NamespaceRegistry }), name)
+}
+
+fn value(env: Sexp, symbol: Sexp) -> Option<Sexp> {
+    if let Binding::Value(value) = peek(env, symbol) { Some(value) } else { None }
+}
+
+/// Which of R's own packages has this namespace.
+pub fn namespace_name(env: Sexp) -> Option<&'static str> {
+    OWN_PACKAGES.into_iter().find(|package| namespace(package) == Some(env))
+}
+
+/// An object of one of R's own packages, if R has read it from the package's database.
+pub fn loaded_value(package: &str, symbol: Sexp) -> Option<Sexp> {
+    value(namespace(package)?, symbol)
+}
+
+/// As [`loaded_value`], reading it if need be.
+pub fn namespace_value(package: &str, symbol: Sexp) -> Option<Sexp> {
+    loaded_value(package, symbol).or_else(|| load_lazily(symbol, namespace(package)?))
+}
+
+/// Reads an object from its package's database, if that is all that its promise does. No program can tell when that happens.
+pub fn load_lazily(symbol: Sexp, env: Sexp) -> Option<Sexp> {
+    let Binding::Promise { code, .. } = peek(env, symbol) else { return None };
+    let is_package = env.is_locked_env() || env == Sexp::base_env() || env == Sexp::base_namespace();
+    (is_package && code.callee_name() == Some("lazyLoadDBfetch")).then(|| eval(symbol, env).ok()).flatten()
+}
+
+/// Base's value for a name that the global environment lacks, if no attached package has the name either.
+/// It goes through R's cache, which is much quicker than searching each package.
+pub fn base_value_if_unmasked(symbol: Sexp) -> Option<Sexp> {
+    let own = value(Sexp::base_env(), symbol)?;
+    // The search would fire an active binding, and those that mask base's names are in environments that stay open.
+    let mut attached = Sexp::global_env().scopes().skip(1).take_while(|&env| env != Sexp::base_env());
+    if attached.any(|env| !env.is_locked_env() && peek(env, symbol) != Binding::Unbound) {
+        return None;
+    }
+    // SAFETY: it is a symbol, since `peek` has taken it.
+    let found = Sexp(unsafe { ffi::Rf_findVar(symbol.0, ffi::R_GlobalEnv) });
+    (found == Sexp::base_function(symbol)).then_some(own)
+}
+
+/// Whether an S3 method of this name that is not R's own has been registered for one of R's generics.
+pub fn has_foreign_method(name: Sexp) -> bool {
+    let tables = OWN_PACKAGES.into_iter().filter_map(|package| loaded_value(package, symbol!(".__S3MethodsTable__.")));
+    tables.map(|table| peek(table, name)).any(|method| match method {
+        Binding::Unbound => false,
+        Binding::Value(method) if method.kind() == super::Kind::Closure => {
+            namespace_name(method.closure_env()).is_none()
+        }
+        Binding::Promise { env, .. } => namespace_name(env).is_none(),
+        _ => true,
+    })
+}
