@@ -126,3 +126,20 @@ test_that("the report prints as a table with reasons", {
   expect_output(print(report[0L, ]), "has been seen yet")
   expect_output(print(report["form"]), "1 +for")
 })
+
+test_that("configure says what to install when Rust is missing or old", {
+  configure <- test_path("..", "..", "configure")
+  skip_if_not(file.exists(configure), "the sources are not at hand")
+  tools <- tempfile()
+  dir.create(tools)
+  advice_with <- function(cargo, rustc) {
+    paths <- file.path(tools, c("cargo", "rustc"))
+    Map(function(command, path) writeLines(c("#!/bin/sh", command), path), c(cargo, rustc), paths)
+    Sys.chmod(paths, "755")
+    path <- paste0("PATH=", shQuote(paste(tools, Sys.getenv("PATH"), sep = ":")))
+    paste(suppressWarnings(system2("sh", configure, stdout = TRUE, stderr = TRUE, env = path)), collapse = " ")
+  }
+  expect_match(advice_with("exit 127", "exit 127"), "needs Rust 1.95 or later.*cargo was not found.*rustup")
+  expect_match(advice_with("true", "echo rustc 1.80.0"), "needs Rust 1.95 or later.*found rustc 1.80.0.*rustup")
+  expect_identical(advice_with("true", "echo rustc 1.100.0"), "using rustc 1.100.0")
+})

@@ -17,8 +17,9 @@ struct Compiled {
 }
 
 thread_local! {
-    /// By expression, and by whether it runs at top level, where `return` means something else.
-    static EXPRESSIONS: Cache<(Sexp, bool), Compiled> = Cache::new();
+    /// By expression, by whether it runs at top level, where `return` means something else, and by whether it is a
+    /// scalar loop.
+    static EXPRESSIONS: Cache<(Sexp, bool, bool), Compiled> = Cache::new();
     static LEFT_TO_R: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -29,13 +30,17 @@ pub fn is_left_to_r(expr: Sexp) -> bool {
 
 /// Bytecode for `expr` with guards on the sites inside it, or `expr` if it is R's to deal with.
 pub fn compile_expression(expr: Sexp, env: Sexp, srcref: Sexp) -> Result<Protected, Unwind> {
-    let key = (expr, env == Sexp::global_env());
+    let is_scalar = !session::is_eager() && is_scalar_loop(expr, env);
+    let key = (expr, env == Sexp::global_env(), is_scalar);
     let code = if !syntax::redefined(&syntax::fixed_syntax(expr), env).is_empty() {
         Protected::new(expr)
     } else if let Some(known) = EXPRESSIONS.with(|known| known.get(&key)) {
         known.code.clone()
     } else {
-        let plan = Plan::make(env, |plan| plan.visit(expr, Reach::Declined));
+        let plan = Plan::make(env, |plan| {
+            plan.is_scalar = is_scalar;
+            plan.visit(expr, Reach::Declined);
+        });
         let code = call_package(symbol!("compile_expression"), &[expr, env, srcref, *plan.for_r()])?;
         plan.seal();
         EXPRESSIONS.with(|known| known.insert(key, Compiled { _expr: Protected::new(expr), code })).code.clone()
@@ -44,6 +49,22 @@ pub fn compile_expression(expr: Sexp, env: Sexp, srcref: Sexp) -> Result<Protect
         LEFT_TO_R.set(expr.address());
     }
     Ok(code)
+}
+
+/// Whether `expr` is a loop that neither starts with a long vector nor has a way to make one.
+fn is_scalar_loop(expr: Sexp, env: Sexp) -> bool {
+    let may_be_long = &mut |part: Sexp| match syntax::role(part) {
+        Some(role) => matches!(role, Role::Known | Role::Other | Role::Field),
+        None if part.kind() != Kind::Symbol || part == Sexp::missing_arg() => false,
+        None => match r::lookup(env, part) {
+            Some((Binding::Value(value), _)) => value.len() >= LONG || value.kind() == Kind::List,
+            Some((binding, scope)) => binding != Binding::Missing && scope != Sexp::base_env(),
+            None => false,
+        },
+    };
+    let header = if expr.callee_name() == Some("for") { 2 } else { 0 };
+    syntax::role(expr) == Some(Role::Loop)
+        && !expr.arguments().skip(header).any(|item| syntax::contains(item.value, may_be_long))
 }
 
 /// Bytecode for the body of a closure that is running in `frame`. The `unchanged` names keep base's meaning.
@@ -67,11 +88,13 @@ struct Plan {
     flags: Vec<Protected>,
     /// Variables of the `for` loops around the code being visited, and those computed from them.
     scalars: Vec<Sexp>,
+    /// No vector expression is worth a guard.
+    is_scalar: bool,
 }
 
 impl Plan {
     fn make(env: Sexp, visit: impl FnOnce(&mut Plan)) -> Plan {
-        let mut plan = Plan { env, entries: Vec::new(), flags: Vec::new(), scalars: Vec::new() };
+        let mut plan = Plan { env, entries: Vec::new(), flags: Vec::new(), scalars: Vec::new(), is_scalar: false };
         if session::abilities().guards {
             visit(&mut plan);
         }
@@ -168,7 +191,8 @@ impl Plan {
     }
 
     fn is_vector_site(&self, expr: Sexp, reach: Reach) -> bool {
-        syntax::is_vector_root(expr, reach)
+        !self.is_scalar
+            && syntax::is_vector_root(expr, reach)
             && Work::of(expr).is_some_and(|work| work.operations > 1 || work.is_costly)
             && (session::is_eager() || !self.looks_scalar(expr))
     }
