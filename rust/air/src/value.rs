@@ -19,7 +19,7 @@ pub const SHORT: usize = 4;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value<A = Operand> {
     Null,
-    /// All atoms of an absent value are zero.
+    /// An absent vector in memory has length zero.
     OrNull {
         present: A,
         value: Box<Value<A>>,

@@ -46,7 +46,11 @@ impl Emitter<'_> {
                     Value::OrNull { present, value } => (*present, &**value),
                     _ => (Operand::TRUE, value),
                 };
-                Value::OrNull { present, value: Box::new(self.conform(value, inner)?) }
+                let mut value = self.conform(value, inner)?;
+                if let Value::Vector(Vector { data: Data::Stored { length, .. }, .. }) = &mut value {
+                    *length = self.select(present, *length, Operand::ZERO);
+                }
+                Value::OrNull { present, value: Box::new(value) }
             }
             (Value::Vector(vector), Value::Vector(shape)) => Value::Vector(self.conform_vector(vector, shape)?),
             (Value::Record(record), Value::Record(shape)) => {

@@ -108,13 +108,12 @@ impl Unit {
     }
 
     pub fn enter(&self, site: &Site, setting: Setting, effort: Effort) -> Result<Attempt, Unwind> {
-        let mut at = 0;
-        while let Some(variant) = self.variants.borrow().get(at).cloned() {
+        let variant_at = |at: usize| self.variants.borrow().get(at).cloned();
+        for (at, variant) in (0..).map_while(variant_at).enumerate() {
             if let Some(attempt) = Variant::enter(&variant, setting)? {
                 at.checked_sub(1).into_iter().for_each(|before| self.variants.borrow_mut().swap(before, at));
                 return Ok(attempt);
             }
-            at += 1;
         }
         let is_spent = self.compilations.get() >= FREE_COMPILATIONS
             && self.seconds_compiling.get() * 20.0 > self.first_seen.elapsed().as_secs_f64()

@@ -22,7 +22,7 @@ fn value(env: Sexp, symbol: Sexp) -> Option<Sexp> {
 
 /// Which of R's own packages has this namespace.
 pub fn namespace_name(env: Sexp) -> Option<&'static str> {
-    OWN_PACKAGES.into_iter().find(|package| namespace(package) == Some(env))
+    OWN_PACKAGES.into_iter().find(|package| namespace(package) == Some(if env == Sexp::base_env() { Sexp::base_namespace() } else { env }))
 }
 
 /// An object of one of R's own packages, if R has read it from the package's database.
@@ -64,7 +64,9 @@ pub fn has_foreign_method(name: Sexp) -> bool {
         Binding::Value(method) if method.kind() == super::Kind::Closure => {
             namespace_name(method.closure_env()).is_none()
         }
-        Binding::Promise { env, .. } => namespace_name(env).is_none(),
+        // R's own tables are loaded lazily, and a package's methods are promises to fetch them from `home`.
+        Binding::Promise { code, .. } if code.callee_name() == Some("lazyLoadDBfetch") => false,
+        Binding::Promise { env, .. } => value(env, symbol!("home")).and_then(namespace_name).is_none(),
         _ => true,
     })
 }
