@@ -32,32 +32,55 @@ impl VarSet {
         self.0.resize(self.0.len().max(other.0.len()), 0);
         self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
     }
-
-    fn keep_common(&mut self, other: &VarSet) {
-        self.0 = self.0.iter().zip(&other.0).map(|(a, b)| a & b).collect();
-    }
 }
 
 /// The variables that the block may read before it has set them.
 pub fn exposed(block: &[Stmt]) -> VarSet {
-    fn scan(block: &[Stmt], mut set: VarSet, exposed: &mut VarSet) -> VarSet {
+    let mut exposure = Exposure::default();
+    exposure.block(block, VarSet::default());
+    exposure.exposed
+}
+
+#[derive(Default)]
+struct Exposure {
+    exposed: VarSet,
+    /// What is certainly set at every break to each label.
+    at_breaks: FxHashMap<Label, Option<VarSet>>,
+}
+
+/// `None` stands for a path that nothing takes.
+fn on_both_paths(a: Option<VarSet>, b: Option<VarSet>) -> Option<VarSet> {
+    a.into_iter().chain(b).reduce(|a, b| VarSet(a.0.iter().zip(&b.0).map(|(a, b)| a & b).collect()))
+}
+
+impl Exposure {
+    /// Gives what is certainly set at the end of the block, if control gets there.
+    fn block(&mut self, block: &[Stmt], mut set: VarSet) -> Option<VarSet> {
         for stmt in block {
             match stmt {
-                Stmt::Let(_, Op::Get(var)) if !set.contains(*var) => exposed.insert(*var),
+                Stmt::Let(_, Op::Get(var)) if !set.contains(*var) => self.exposed.insert(*var),
                 Stmt::Set(var, _) => set.insert(*var),
                 Stmt::If { then, otherwise, .. } => {
-                    let after_then = scan(then, set.clone(), exposed);
-                    set = scan(otherwise, set, exposed);
-                    set.keep_common(&after_then);
+                    set = on_both_paths(self.block(then, set.clone()), self.block(otherwise, set))?
                 }
-                _ => stmt.blocks().for_each(|inner| drop(scan(inner, set.clone(), exposed))),
+                Stmt::Break(label) => {
+                    let at_breaks = self.at_breaks.entry(*label).or_default();
+                    *at_breaks = on_both_paths(at_breaks.take(), Some(set));
+                    return None;
+                }
+                Stmt::Exit(_) | Stmt::Return(_) => return None,
+                Stmt::Scope(label, body) => {
+                    set = on_both_paths(self.block(body, set), self.at_breaks.remove(label).flatten())?
+                }
+                Stmt::Loop(label, body) => {
+                    self.block(body, set);
+                    set = self.at_breaks.remove(label).flatten()?;
+                }
+                _ => stmt.blocks().for_each(|body| _ = self.block(body, set.clone())),
             }
         }
-        set
+        Some(set)
     }
-    let mut found = VarSet::default();
-    scan(block, VarSet::default(), &mut found);
-    found
 }
 
 /// Visits the statements backwards, each after those inside it and with the variables that are live after

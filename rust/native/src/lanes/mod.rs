@@ -5,12 +5,11 @@
 //! over at the first iteration that is not known to be complete, and finds the exit. So whatever the lanes
 //! do before their last check must bear being done again.
 
+mod serial;
 mod shapes;
 mod stages;
 
-use alchemy_air::typed::{
-    Argument, Binary, Block, Effects, For, Kernel, Memory, Op, Operand, Stmt, Type, Unary, Var, walk,
-};
+use alchemy_air::typed::{Argument, Binary, Block, Effects, For, Kernel, Memory, Op, Operand, Stmt, Type, Unary, walk};
 
 pub use self::shapes::{Shape, Shapes};
 pub use self::stages::Stage;
@@ -22,34 +21,34 @@ use crate::survey::{
 /// Beyond this, compiling the body several times over costs more than it is likely to save.
 const MOST_STATEMENTS: usize = 400;
 
+/// What lanes must gain when a tail chains the iterations together, and so sets the pace of a light body.
+const CARRYING_COST: i64 = 6;
+
 pub struct Plan {
     pub shapes: Shapes,
     pub stages: Vec<Stage>,
     pub polls: bool,
-    /// Assignments that a group makes last, with the values of its last lane.
-    pub commits: Vec<(Var, Operand)>,
+    /// Arithmetic, checks and assignments that run for one lane after the other, ahead of the group's stores.
+    /// A sum thus gets its terms from vectors, and still adds them in order.
+    pub tail: Block,
 }
 
 impl Plan {
     /// `is_skeleton` promises that the iterations are independent; otherwise that must be evident.
     pub fn new(kernel: &Kernel, each: &For, is_skeleton: bool, lanes_per_vector: usize) -> Option<Plan> {
         let (polls, mut body) = (each.body.iter().any(is_poll), without_polls(&each.body));
-        let is_straight = body.iter().all(|stmt| stmt.blocks().next().is_none());
-        if !(is_skeleton || is_straight) || !is_supported(&body) {
+        if !is_supported(&body) {
             return None;
         }
-
-        let commits = if is_skeleton { Vec::new() } else { take_assignments(&mut body)? };
+        let tail = if is_skeleton { Block::new() } else { serial::take_tail(kernel, &mut body)? };
         put_off_stores(&mut body, is_skeleton)?;
         let shapes = Shapes::of(kernel, each.index, &mut body);
-        if !shapes.allow(kernel, &body)
-            || !(is_skeleton || is_independent(&body, &shapes))
-            || gain(kernel, &body, &shapes) <= 0
-        {
+        let is_legal = shapes.allow(kernel, &body) && (is_skeleton || serial::has_independent_accesses(&body, &shapes));
+        if !is_legal || gain(kernel, &body, &shapes) <= if is_carrying(&tail) { CARRYING_COST } else { 0 } {
             return None;
         }
-        let stages = stages::split(body, each.index, &shapes, &commits);
-        let plan = Plan { shapes, stages, polls, commits };
+        let stages = stages::split(body, each.index, &shapes, &tail);
+        let plan = Plan { shapes, stages, polls, tail };
         constant_trip_count(each)
             .is_none_or(|count| count >= (plan.vectors() * lanes_per_vector) as i64)
             .then_some(plan)
@@ -59,6 +58,11 @@ impl Plan {
     pub fn vectors(&self) -> usize {
         self.stages.iter().map(|stage| stage.vectors).max().unwrap_or(1)
     }
+}
+
+/// Whether a tail hands values from one iteration to the next, or checks them. If not, only the last lane's counts.
+pub fn is_carrying(tail: &[Stmt]) -> bool {
+    !tail.iter().all(|stmt| matches!(stmt, Stmt::Set(..)))
 }
 
 fn is_supported(body: &[Stmt]) -> bool {
@@ -73,15 +77,6 @@ fn is_supported(body: &[Stmt]) -> bool {
         };
     });
     is_supported
-}
-
-/// `None` if a variable may carry a value from one iteration to the next.
-fn take_assignments(body: &mut Block) -> Option<Vec<(Var, Operand)>> {
-    let effects = Effects::of(body);
-    let assignments = body.extract_if(.., |stmt| matches!(stmt, Stmt::Set(..)));
-    let last = assignments.filter_map(|stmt| if let Stmt::Set(var, value) = stmt { Some((var, value)) } else { None });
-    let last: std::collections::BTreeMap<Var, Operand> = last.collect();
-    effects.vars_set.is_disjoint(&effects.vars_read).then(|| last.into_iter().collect())
 }
 
 /// Moves behind the last check the stores that must not be repeated, or seen early.
@@ -104,15 +99,6 @@ fn put_off_stores(body: &mut Block, is_skeleton: bool) -> Option<()> {
     }
     body.extend(waiting);
     Some(())
-}
-
-/// Whether each array that is stored to has no other access, or only accesses to the iteration's own element.
-fn is_independent(body: &[Stmt], shapes: &Shapes) -> bool {
-    body.iter().filter(|stmt| matches!(stmt, Stmt::Store { .. })).filter_map(access).all(|(memory, index)| {
-        let accesses = || body.iter().filter_map(access).filter(|&(other, _)| other == memory);
-        let is_own = matches!(shapes.of_operand(index), Shape::Linear(Some(stride)) if stride != 0);
-        accesses().count() == 1 || is_own && accesses().all(|(_, other)| other == index)
-    })
 }
 
 /// Whether vectors have no instruction for it, so that it runs lane by lane.

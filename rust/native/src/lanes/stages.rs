@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use alchemy_air::typed::{Block, Call, Op, Operand, Stmt, Temp, Var};
+use alchemy_air::typed::{Block, Call, Op, Operand, Stmt, Temp};
 
 use super::{Shape, Shapes};
 use crate::survey::{Survey, definitions, free_temps};
@@ -25,7 +25,7 @@ pub struct Stage {
     pub vectors: usize,
 }
 
-pub fn split(body: Block, index: Temp, shapes: &Shapes, commits: &[(Var, Operand)]) -> Vec<Stage> {
+pub fn split(body: Block, index: Temp, shapes: &Shapes, tail: &[Stmt]) -> Vec<Stage> {
     let differs = |temp: &Temp| shapes.of_operand(Operand::Temp(*temp)) != Shape::Uniform;
     let mut pieces = vec![(Block::new(), None)];
     for stmt in body {
@@ -46,9 +46,7 @@ pub fn split(body: Block, index: Temp, shapes: &Shapes, commits: &[(Var, Operand
         let mut arguments = Vec::new();
         match &call {
             Some((_, call)) => Op::Call(Call::clone(call)).visit_operands(&mut |it| arguments.extend(it.as_temp())),
-            None => {
-                used.extend(commits.iter().filter_map(|(_, value)| value.as_temp()).filter(|it| !defined.contains(it)))
-            }
+            None => used.extend(free_temps(tail).into_iter().filter(|temp| !defined.contains(temp))),
         }
         needed_later.extend(&arguments);
         let mut outputs: Vec<Temp> =

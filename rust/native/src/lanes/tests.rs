@@ -1,5 +1,5 @@
 use alchemy_air::typed::{
-    Argument, Array, Block, Builder, Call, Element, Exit, For, Memory, Op, Operand, Origin, Routine, Stmt, Type,
+    Argument, Array, Block, Builder, Call, Element, Exit, For, Memory, Op, Operand, Origin, Routine, Stmt, Type, Unary,
 };
 
 use super::Plan;
@@ -41,15 +41,20 @@ fn a_serial_loop_gets_lanes_only_if_each_iteration_keeps_to_its_own_element() {
 }
 
 #[test]
-fn a_running_sum_keeps_its_order() {
-    let planned = plan(false, |builder, _, element| {
-        let total = builder.kernel.new_var(Type::Real, false);
-        let old = builder.get(total);
-        let new = builder.add(old, element);
-        builder.set(total, new);
-        new
-    });
-    assert!(planned.is_none());
+fn a_running_sum_takes_costly_terms_from_lanes_and_adds_them_in_order() {
+    let summing = |roots: usize, is_stored: bool| {
+        plan(false, |builder, _, element| {
+            let total = builder.kernel.new_var(Type::Real, true);
+            let term = (0..roots).fold(element, |value, _| builder.unary(Unary::Sqrt, value));
+            let old = builder.get(total);
+            let new = builder.add(old, term);
+            builder.set(total, new);
+            if is_stored { new } else { term }
+        })
+    };
+    assert!(matches!(summing(2, false).unwrap().tail[..], [Stmt::Let(_, Op::Get(_)), Stmt::Let(..), Stmt::Set(..)]));
+    assert!(summing(0, false).is_none());
+    assert!(summing(2, true).is_none());
 }
 
 #[test]
@@ -84,10 +89,9 @@ fn each_call_ends_a_stage() {
 #[test]
 fn lanes_that_leave_a_loop_early_keep_only_what_they_still_need() {
     let mut vars = None;
-    let planned = plan(true, |builder, _, element| {
+    let planned = plan(false, |builder, _, element| {
         let [state, result] = *vars.insert([(); 2].map(|()| builder.kernel.new_var(Type::Real, false)));
         builder.set(state, element);
-        builder.set(result, element);
         let label = builder.kernel.new_label();
         let inner = counted(builder, |builder, _| {
             let old = builder.get(state);
@@ -96,7 +100,7 @@ fn lanes_that_leave_a_loop_early_keep_only_what_they_still_need() {
             let (condition, then) = (builder.less(element, new), vec![Stmt::Set(result, new), Stmt::Break(label)]);
             builder.push(Stmt::If { condition, then, otherwise: Block::new() });
         });
-        builder.push(Stmt::For(For { label, ..inner }));
+        builder.push(Stmt::Scope(label, vec![Stmt::For(inner), Stmt::Set(result, element)]));
         builder.get(result)
     });
     let planned = planned.unwrap();

@@ -92,7 +92,8 @@ pub fn generate(seed: u64) -> Kernel {
     it.reach.writable.extend(lent);
     it.reach.memories.extend(lent.map(Memory::Array));
     if it.is_for_lanes {
-        it.counted(true);
+        let is_skeleton = it.dice.chance(60);
+        it.counted(is_skeleton);
     }
     for _ in 0..if it.is_for_lanes { 1 } else { 3 } {
         it.statement();
@@ -264,6 +265,8 @@ impl Generator {
                 (it.reach.is_plain, it.reach.depth, it.reach.readable) = (true, 4, Vec::new());
                 it.store();
                 it.statements(2);
+            } else if (it.is_for_lanes || it.dice.chance(20)) && !it.reach.is_private {
+                it.map_like_body(Operand::Temp(index));
             } else {
                 it.reach.labels.push(label);
                 it.statements(4);
@@ -298,6 +301,22 @@ impl Generator {
             }
             self.block.push(Stmt::Store { array, index, value });
         }
+    }
+
+    /// The body of a skeleton, and then an accumulation.
+    fn map_like_body(&mut self, index: Operand) {
+        let total = self.dice.pick(&self.reach.settable.clone());
+        self.reach.readable.clear();
+        self.skeleton_body(index);
+        let ty = self.kernel.vars[total.index()].ty;
+        let (term, old) = (self.value(ty), self.emit(Op::Get(total)));
+        let op = if ty == Type::Bool { Binary::Xor } else { self.dice.pick(&[Binary::Add, Binary::Max]) };
+        let new = self.binary(op, term, old);
+        if ty == Type::Real && self.dice.chance(50) {
+            let is_small = self.compare(Comparison::Less, new, Operand::real(90.0));
+            self.check(is_small);
+        }
+        self.block.push(Stmt::Set(total, new));
     }
 
     fn bulk_work(&mut self) {

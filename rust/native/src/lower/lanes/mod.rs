@@ -3,6 +3,7 @@
 
 mod masks;
 mod memory;
+mod tail;
 mod values;
 
 use std::rc::Rc;
@@ -157,16 +158,13 @@ impl Lowering<'_, '_> {
                     this.load_group(temp, cell);
                 }
                 this.clear_variables(&stage.body);
+                if stage.call.is_none() {
+                    return this.finish_group(&stage.body, &plan.tail);
+                }
                 this.block(&stage.body);
                 for &temp in &stage.outputs {
                     let cell = this.cell(columns[&temp], position);
                     this.store_vectors(Operand::Temp(temp), cell, 0);
-                }
-                if stage.call.is_none() {
-                    for &(var, value) in &plan.commits {
-                        let last = this.lane(value, width as usize - 1);
-                        this.set(var, last);
-                    }
                 }
             });
         });
