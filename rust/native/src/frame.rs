@@ -49,6 +49,11 @@ impl Frame {
         self.storage.reset();
     }
 
+    /// Makes memory run out for `Freeze` once it has taken this much since the last reset.
+    pub fn limit_frozen(&mut self, bytes: usize) {
+        self.storage.limit_frozen(bytes);
+    }
+
     /// A `Bool` is 0 or 1.
     pub fn set(&mut self, var: Var, bits: u64) {
         let word = self.word(var);

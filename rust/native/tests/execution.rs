@@ -116,7 +116,7 @@ fn a_move_carries_lent_memory_along_and_abandons_what_it_replaces() {
 }
 
 #[test]
-fn frozen_memory_outlasts_later_runs() {
+fn frozen_memory_outlasts_later_runs_and_keeps_to_its_limit() {
     let code = compiled(|builder| {
         let (address, array) = (builder.kernel.new_var(Type::Int, true), builder.kernel.new_array(Element::Real, true));
         let frozen = builder.emit(Op::Freeze(Memory::Array(array), Operand::ONE));
@@ -132,6 +132,13 @@ fn frozen_memory_outlasts_later_runs() {
     let addresses: Vec<_> = (0..100).map(freeze).collect();
     // SAFETY: the frame has not been reset.
     assert!((0..).zip(addresses).all(|(value, address)| unsafe { *address } == f64::from(value)));
+
+    frame.reset();
+    frame.limit_frozen(0);
+    let mut memory = [1.0];
+    lend(&mut frame, Array(0), &mut memory);
+    run(&code, &mut frame, &mut TestHost::default());
+    assert_eq!(frame.get(Var(0)), 0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Memory that is written once and lasts until the next reset.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::pages::Allocation;
@@ -10,15 +11,20 @@ const LARGEST_BLOCK_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub struct Arena {
     blocks: Mutex<Vec<Allocation>>,
+    bytes: AtomicUsize,
+    /// Requests fail once this many bytes have been given out.
+    pub limit: Option<usize>,
 }
 
 impl Arena {
     pub fn clear(&mut self) {
         self.blocks.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
+        *self.bytes.get_mut() = 0;
     }
 
     fn add_block(&self, bytes: usize) -> Option<*mut u8> {
-        let block = Allocation::new(bytes)?;
+        let before = self.bytes.fetch_add(bytes, Ordering::Relaxed);
+        let block = self.limit.is_none_or(|limit| before < limit).then(|| Allocation::new(bytes))??;
         let data = block.data();
         self.blocks.lock().unwrap_or_else(PoisonError::into_inner).push(block);
         Some(data)

@@ -25,6 +25,10 @@ impl Storage {
         Storage { words: vec![0; words].into(), buffers, shared: Shared::default() }
     }
 
+    pub fn limit_frozen(&mut self, bytes: usize) {
+        self.shared.arena.limit = Some(bytes);
+    }
+
     pub fn reset(&mut self) {
         self.words.fill(0);
         self.buffers.iter_mut().for_each(Buffer::reset);

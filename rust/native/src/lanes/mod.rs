@@ -118,7 +118,7 @@ fn gain(kernel: &Kernel, block: &[Stmt], shapes: &Shapes) -> i64 {
     let of_access = |memory: Memory, index| match shapes.of_operand(index) {
         Shape::Linear(Some(1)) => i64::from(kernel.element_of(memory).size() == size_of::<f64>()),
         Shape::Uniform => 0,
-        Shape::Linear(_) => -1,
+        Shape::Linear(_) => -2,
         Shape::Varying => -3,
     };
     let of_statement = |stmt: &Stmt| match stmt {

@@ -194,6 +194,8 @@ impl Lowering<'_, '_> {
             if let Some(offset) = offset {
                 let bytes = self.bytes(memory, Operand::Temp(offset));
                 base = self.ins().iadd(base, bytes);
+            } else if matches!(memory, Memory::Array(_)) {
+                base = self.refreshed(base);
             }
             self.pinned.bases.insert((memory, offset), base);
         }

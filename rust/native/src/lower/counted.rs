@@ -1,5 +1,6 @@
 //! Counted loops, and what is set up before an innermost loop.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use alchemy_air::typed::{Effects, For, Memory, Operand, Stmt, Temp, Var, walk};
@@ -112,6 +113,9 @@ impl Lowering<'_, '_> {
 
     /// Runs the body at least once, and then for as long as the stepped index is below `end`.
     pub(super) fn count_up(&mut self, index: Variable, step: i64, end: Value, body: impl FnOnce(&mut Self, Value)) {
+        let start = self.builder.use_var(index);
+        let (start, end) = (self.refreshed(start), self.refreshed(end));
+        self.builder.def_var(index, start);
         self.repeat(|this| {
             let current = this.builder.use_var(index);
             body(this, current);
@@ -154,6 +158,30 @@ impl Lowering<'_, '_> {
         }
         let mut invariants = free_temps(body);
         invariants.retain(|temp| !changing.contains(temp) && self.shape(Operand::Temp(*temp)) != Shape::Varying);
+        let (words, mut outside) = (self.words, Vec::new());
+        for &temp in &invariants {
+            let value = self.operand(Operand::Temp(temp));
+            let fresh = self.refreshed(value);
+            self.define(temp, fresh);
+            outside.push((temp, value));
+        }
+        let effects = Effects::of(body);
+        if effects.vars_set.iter().any(|&var| self.is_written_through(var)) {
+            self.words = self.refreshed(words);
+        }
+        let carried = effects.vars_read.intersection(&effects.vars_set).filter(|&&var| !self.is_varying(var));
+        for var in carried.copied().collect::<Vec<_>>() {
+            let value = self.get(var);
+            let fresh = self.refreshed(value);
+            self.assign(var, fresh);
+        }
+        self.pin_addresses_and_constants(body, &invariants);
+        self.with_pinned_vectors(body, changing, run);
+        outside.into_iter().for_each(|(temp, value)| self.define(temp, value));
+        (self.words, self.pinned) = (words, Pinned::default());
+    }
+
+    fn pin_addresses_and_constants(&mut self, body: &[Stmt], invariants: &BTreeSet<Temp>) {
         let is_invariant = |operand: Operand| operand.as_temp().is_none_or(|temp| invariants.contains(&temp));
         walk(body, &mut |stmt| {
             self.remember_definition(stmt);
@@ -167,29 +195,13 @@ impl Lowering<'_, '_> {
                 }
             });
         });
-        let outside: Vec<(Temp, Value)> =
-            invariants.iter().map(|&temp| (temp, self.operand(Operand::Temp(temp)))).collect();
-        for &(temp, value) in &outside {
-            let fresh = self.refreshed(value);
-            self.define(temp, fresh);
-        }
-        let effects = Effects::of(body);
-        let carried = effects.vars_read.intersection(&effects.vars_set).filter(|&&var| !self.is_varying(var));
-        for var in carried.copied().collect::<Vec<_>>() {
-            let value = self.get(var);
-            let fresh = self.refreshed(value);
-            self.assign(var, fresh);
-        }
-        self.with_pinned_vectors(body, changing, run);
-        outside.into_iter().for_each(|(temp, value)| self.define(temp, value));
-        self.pinned = Pinned::default();
     }
 
     /// The same value under a new name. The register allocator would reload a value that has lived across
     /// a call at every use in a later loop, and it sees through any copy that does not pass through memory.
     pub(super) fn refreshed(&mut self, value: Value) -> Value {
         let ty = self.type_of(value);
-        if !self.has_call || !(ty.is_float() || ty.is_vector()) {
+        if !self.has_call {
             return value;
         }
         let slot = self.stack_slot(WORD.max(ty.bytes() as usize));

@@ -1,7 +1,7 @@
 //! Loads and stores in lanes.
 
 use alchemy_air::typed::{Array, Element, Memory, Operand};
-use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_codegen::ir::InstBuilder;
 
 use super::{LANES_PER_VECTOR, Vectors};
 use crate::lanes::Shape;
@@ -17,8 +17,8 @@ impl Lowering<'_, '_> {
     pub(super) fn load_lanes(&mut self, memory: Memory, index: Operand) -> Vectors {
         let element = self.program.kernel.element_of(memory);
         if !self.is_contiguous(index) {
-            let scalars: Vec<Value> =
-                self.places(memory, index).into_iter().map(|it| self.load_at(element, it)).collect();
+            let mut scalars = Vec::new();
+            self.each_place(memory, index, |this, _, place| scalars.push(this.load_at(element, place)));
             return self.pack(&scalars);
         }
         let Place(address, displacement) = self.place(memory, index);
@@ -36,32 +36,31 @@ impl Lowering<'_, '_> {
             let Place(address, displacement) = self.place(memory, index);
             return self.store_vectors(value, address, displacement);
         }
-        for (lane, place) in self.places(memory, index).into_iter().enumerate() {
-            let scalar = self.lane(value, lane);
-            self.store_at(element, place, scalar);
+        self.each_place(memory, index, |this, lane, place| {
+            let scalar = this.lane(value, lane);
+            this.store_at(element, place, scalar);
+        });
+    }
+
+    /// Visits the element of each lane, one address at a time to spare registers. Idle lanes get a word on the stack.
+    fn each_place(&mut self, memory: Memory, index: Operand, mut visit: impl FnMut(&mut Self, usize, Place)) {
+        let masked = self.partial_mask().map(|active| (active, self.stack_slot(WORD)));
+        let mut previous = None;
+        for lane in 0..self.width() {
+            let (Place(base, displacement), elements) = match (self.shape(index), previous) {
+                (Shape::Varying, _) => (Place(self.first_element(memory), 0), Some(self.lane(index, lane))),
+                (_, Some(previous)) => (previous, Some(self.step(index, 1))),
+                (_, None) => (self.place(memory, index), None),
+            };
+            let bytes = elements.map(|elements| self.scaled(memory, elements));
+            let mut place = Place(bytes.map_or(base, |bytes| self.ins().iadd(base, bytes)), displacement);
+            previous = Some(place);
+            if let Some((active, spare)) = &masked {
+                let (address, spare) = (self.ins().iadd_imm_s(place.0, i64::from(place.1)), self.stack_address(*spare));
+                let is_active = self.extract(active, lane);
+                place = Place(self.ins().select(is_active, address, spare), 0);
+            }
+            visit(self, lane, place);
         }
-    }
-
-    /// The element of each lane. Idle lanes get a spare word on the stack.
-    fn places(&mut self, memory: Memory, index: Operand) -> Vec<Place> {
-        let places: Vec<Place> = (0..self.width()).map(|lane| self.place_of_lane(memory, index, lane)).collect();
-        let Some(active) = self.partial_mask() else { return places };
-        let spare = self.stack_slot(WORD);
-        let spare = self.stack_address(spare);
-        let mask = |(lane, Place(address, displacement)): (usize, Place)| {
-            let (address, is_active) =
-                (self.ins().iadd_imm_s(address, i64::from(displacement)), self.extract(&active, lane));
-            Place(self.ins().select(is_active, address, spare), 0)
-        };
-        places.into_iter().enumerate().map(mask).collect()
-    }
-
-    fn place_of_lane(&mut self, memory: Memory, index: Operand, lane: usize) -> Place {
-        let (Place(base, displacement), elements) = match self.shape(index) {
-            Shape::Varying => (Place(self.first_element(memory), 0), self.lane(index, lane)),
-            _ => (self.place(memory, index), self.step(index, lane)),
-        };
-        let bytes = self.scaled(memory, elements);
-        Place(self.ins().iadd(base, bytes), displacement)
     }
 }
