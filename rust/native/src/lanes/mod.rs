@@ -11,6 +11,7 @@ mod stages;
 
 use alchemy_air::typed::{Argument, Binary, Block, Effects, For, Kernel, Memory, Op, Operand, Stmt, Type, Unary, walk};
 
+pub use self::serial::{Pace, Tail};
 pub use self::shapes::{Shape, Shapes};
 pub use self::stages::Stage;
 use crate::optimise::is_speculable;
@@ -22,15 +23,13 @@ use crate::survey::{
 const MOST_STATEMENTS: usize = 400;
 
 /// What lanes must gain when a tail chains the iterations together, and so sets the pace of a light body.
-const CARRYING_COST: i64 = 6;
+const CHAINED_COST: i64 = 6;
 
 pub struct Plan {
     pub shapes: Shapes,
     pub stages: Vec<Stage>,
     pub polls: bool,
-    /// Arithmetic, checks and assignments that run for one lane after the other, ahead of the group's stores.
-    /// A sum thus gets its terms from vectors, and still adds them in order.
-    pub tail: Block,
+    pub tail: Tail,
 }
 
 impl Plan {
@@ -40,14 +39,14 @@ impl Plan {
         if !is_supported(&body) {
             return None;
         }
-        let tail = if is_skeleton { Block::new() } else { serial::take_tail(kernel, &mut body)? };
+        let tail = if is_skeleton { Tail::default() } else { serial::take_tail(kernel, &mut body)? };
         put_off_stores(&mut body, is_skeleton)?;
         let shapes = Shapes::of(kernel, each.index, &mut body);
         let is_legal = shapes.allow(kernel, &body) && (is_skeleton || serial::has_independent_accesses(&body, &shapes));
-        if !is_legal || gain(kernel, &body, &shapes) <= if is_carrying(&tail) { CARRYING_COST } else { 0 } {
+        if !is_legal || gain(kernel, &body, &shapes) <= if tail.pace == Pace::Chained { CHAINED_COST } else { 0 } {
             return None;
         }
-        let stages = stages::split(body, each.index, &shapes, &tail);
+        let stages = stages::split(body, each.index, &shapes, &tail.body);
         let plan = Plan { shapes, stages, polls, tail };
         constant_trip_count(each)
             .is_none_or(|count| count >= (plan.vectors() * lanes_per_vector) as i64)
@@ -58,11 +57,6 @@ impl Plan {
     pub fn vectors(&self) -> usize {
         self.stages.iter().map(|stage| stage.vectors).max().unwrap_or(1)
     }
-}
-
-/// Whether a tail hands values from one iteration to the next, or checks them. If not, only the last lane's counts.
-pub fn is_carrying(tail: &[Stmt]) -> bool {
-    !tail.iter().all(|stmt| matches!(stmt, Stmt::Set(..)))
 }
 
 fn is_supported(body: &[Stmt]) -> bool {

@@ -2,16 +2,55 @@
 
 use std::collections::BTreeSet;
 
-use alchemy_air::typed::{Block, Effects, Kernel, Op, Stmt, Temp, Var, walk};
+use alchemy_air::typed::{Binary, Block, Effects, Kernel, Op, Operand, Stmt, Temp, Var, walk};
 
-use super::{Shape, Shapes};
+use super::{Shape, Shapes, is_scalar_only};
 use crate::liveness::exposed;
 use crate::optimise::is_speculable;
 use crate::survey::{access, definitions};
 
+/// Arithmetic, checks and assignments that run for one lane after the other, ahead of the group's stores.
+/// A sum thus gets its terms from vectors, and still adds them in order.
+#[derive(Default)]
+pub struct Tail {
+    pub body: Block,
+    pub pace: Pace,
+}
+
+/// Which lanes must run a tail, besides the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Pace {
+    /// None: it only assigns.
+    #[default]
+    Free,
+    /// Usually none: it keeps a running extreme or the like, and vectors can tell that no lane changes that.
+    Steady,
+    /// All of them.
+    Chained,
+}
+
+fn pace(kernel: &Kernel, tail: &[Stmt]) -> Pace {
+    let carried = Effects::of(tail).vars_read;
+    let is_choice = |value: Operand| {
+        tail.iter().any(|stmt| {
+            matches!(stmt, Stmt::Let(temp, Op::Select(..) | Op::Binary(Binary::Min | Binary::Max, ..)) if value == Operand::Temp(*temp))
+        })
+    };
+    let is_steady = |stmt: &Stmt| match stmt {
+        Stmt::Let(_, op) => !is_scalar_only(kernel, op),
+        Stmt::Set(var, value) => !carried.contains(var) || is_choice(*value),
+        _ => false,
+    };
+    match carried.is_empty() {
+        true => Pace::Free,
+        false if tail.iter().all(is_steady) => Pace::Steady,
+        false => Pace::Chained,
+    }
+}
+
 /// Takes out the statements that must run in the order of the iterations: assignments that outlast an
 /// iteration, and whatever depends on those of the one before. `None` if that is more than arithmetic and checks.
-pub fn take_tail(kernel: &Kernel, body: &mut Block) -> Option<Block> {
+pub fn take_tail(kernel: &Kernel, body: &mut Block) -> Option<Tail> {
     let lasting = lasting_vars(kernel, body);
     let (mut tail, mut ordered) = (Block::new(), BTreeSet::<Temp>::new());
     let mut has_late_check = false;
@@ -36,7 +75,7 @@ pub fn take_tail(kernel: &Kernel, body: &mut Block) -> Option<Block> {
         ordered.extend(definitions(&stmt));
         tail.push(stmt);
     }
-    Some(tail)
+    Some(Tail { pace: pace(kernel, &tail), body: tail })
 }
 
 /// Whether the statement can run ahead of an earlier check. A store can, since stores come last anyway.

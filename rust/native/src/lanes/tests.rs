@@ -2,7 +2,7 @@ use alchemy_air::typed::{
     Argument, Array, Block, Builder, Call, Element, Exit, For, Memory, Op, Operand, Origin, Routine, Stmt, Type, Unary,
 };
 
-use super::Plan;
+use super::{Pace, Plan};
 
 const VALUES: Memory = Memory::Frozen { element: Element::Real, address: Operand::Int(4096) };
 const OUT: Array = Array(0);
@@ -52,9 +52,24 @@ fn a_running_sum_takes_costly_terms_from_lanes_and_adds_them_in_order() {
             if is_stored { new } else { term }
         })
     };
-    assert!(matches!(summing(2, false).unwrap().tail[..], [Stmt::Let(_, Op::Get(_)), Stmt::Let(..), Stmt::Set(..)]));
+    assert!(matches!(
+        summing(2, false).unwrap().tail.body[..],
+        [Stmt::Let(_, Op::Get(_)), Stmt::Let(..), Stmt::Set(..)]
+    ));
     assert!(summing(0, false).is_none());
     assert!(summing(2, true).is_none());
+}
+
+#[test]
+fn a_running_maximum_is_steady() {
+    let planned = plan(false, |builder, _, element| {
+        let largest = builder.kernel.new_var(Type::Real, true);
+        let old = builder.get(largest);
+        let new = builder.max(element, old);
+        builder.set(largest, new);
+        element
+    });
+    assert_eq!(planned.unwrap().tail.pace, Pace::Steady);
 }
 
 #[test]

@@ -95,14 +95,6 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn rarely(&mut self, condition: Value, body: impl FnOnce(&mut Self)) {
-        let (rare, after) = (self.cold_block(), self.new_block());
-        self.branch(condition, rare, after);
-        self.enter(rare);
-        body(self);
-        self.join(after);
-    }
-
     pub(super) fn allocate(&mut self, array: Array, length: Operand, keep: bool, exit: Exit) {
         let (field, service) = match keep {
             true => (Buffer::KEEP_LIMIT, Worker::grow as *const ()),

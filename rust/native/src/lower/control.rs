@@ -169,6 +169,14 @@ impl Lowering<'_, '_> {
         self.join(after);
     }
 
+    pub(super) fn rarely(&mut self, condition: Value, body: impl FnOnce(&mut Self)) {
+        let (rare, after) = (self.cold_block(), self.new_block());
+        self.branch(condition, rare, after);
+        self.enter(rare);
+        body(self);
+        self.join(after);
+    }
+
     pub(super) fn labelled(&mut self, label: Label, body: impl FnOnce(&mut Self)) {
         let after = self.new_block();
         self.labels.insert(label, after);

@@ -37,7 +37,7 @@ impl Lowering<'_, '_> {
         a.into_iter().zip(b).map(|(a, b)| self.ins().bor(a, b)).collect()
     }
 
-    fn any(&mut self, mask: &[Value]) -> Value {
+    pub(super) fn any(&mut self, mask: &[Value]) -> Value {
         let merged = mask[1..].iter().fold(mask[0], |merged, &part| self.ins().bor(merged, part));
         self.ins().vany_true(merged)
     }

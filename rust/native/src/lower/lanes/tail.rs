@@ -2,28 +2,75 @@
 
 use std::collections::BTreeMap;
 
-use alchemy_air::typed::{Op, Operand, Stmt, Temp, Var};
-use cranelift_codegen::ir::Value;
+use alchemy_air::typed::{Effects, Op, Operand, Stmt, Temp, Type, Var};
+use cranelift_codegen::ir::{InstBuilder, Value};
 use rustc_hash::FxHashMap;
 
-use crate::lanes::is_carrying;
+use super::values::vector_type;
+use crate::lanes::{Pace, Tail};
 use crate::lower::Lowering;
 
+/// New values, which stay apart from their variables until nothing can fail any more.
+type Assigned = BTreeMap<Var, Value>;
+
 impl Lowering<'_, '_> {
-    pub(super) fn finish_group(&mut self, body: &[Stmt], tail: &[Stmt]) {
+    pub(super) fn finish_group(&mut self, body: &[Stmt], tail: &Tail) {
         let first_store = body.iter().rposition(|stmt| !matches!(stmt, Stmt::Store { .. })).map_or(0, |last| last + 1);
         self.block(&body[..first_store]);
-        // Variables keep their old values until nothing can fail any more.
-        let mut assigned = BTreeMap::new();
-        let width = self.width();
-        for lane in if is_carrying(tail) { 0 } else { width - 1 }..width {
-            self.tail_of_lane(tail, lane, &mut assigned);
+        let (last, mut assigned) = (self.width() - 1, Assigned::new());
+        match tail.pace {
+            Pace::Free => {}
+            Pace::Steady => {
+                let is_changed = self.changes_in_any_lane(&tail.body);
+                self.rarely(is_changed, |this| {
+                    let mut assigned = Assigned::new();
+                    (0..last).for_each(|lane| this.tail_of_lane(&tail.body, lane, &mut assigned));
+                    assigned.into_iter().for_each(|(var, value)| this.assign(var, value));
+                });
+            }
+            Pace::Chained => (0..last).for_each(|lane| self.tail_of_lane(&tail.body, lane, &mut assigned)),
         }
+        self.tail_of_lane(&tail.body, last, &mut assigned);
         self.block(&body[first_store..]);
         assigned.into_iter().for_each(|(var, value)| self.set(var, value));
     }
 
-    fn tail_of_lane(&mut self, tail: &[Stmt], lane: usize, assigned: &mut BTreeMap<Var, Value>) {
+    /// Whether any lane, starting from the present values, would change a variable that the tail reads.
+    fn changes_in_any_lane(&mut self, tail: &[Stmt]) -> Value {
+        let (carried, mut changes) = (Effects::of(tail).vars_read, Vec::new());
+        for part in 0..self.lanes().vectors_per_group {
+            let mut values = FxHashMap::<Temp, Value>::default();
+            for stmt in tail {
+                let mut fetch = |this: &mut Self, operand: Operand| {
+                    operand
+                        .as_temp()
+                        .and_then(|temp| values.get(&temp).copied())
+                        .unwrap_or_else(|| this.vectors(operand)[part])
+                };
+                match *stmt {
+                    Stmt::Let(temp, Op::Get(var)) => _ = values.insert(temp, self.spread_variable(var)),
+                    Stmt::Let(temp, ref op) => {
+                        let value = self.compute(op, &mut fetch);
+                        values.insert(temp, value);
+                    }
+                    Stmt::Set(var, value) if carried.contains(&var) => {
+                        let both = [fetch(self, value), self.spread_variable(var)];
+                        let [new, old] = both.map(|vector| self.reinterpret(vector_type(Type::Int), vector));
+                        changes.push(self.ins().bxor(new, old));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.any(&changes)
+    }
+
+    fn spread_variable(&mut self, var: Var) -> Value {
+        let scalar = self.get(var);
+        self.spread(scalar)
+    }
+
+    fn tail_of_lane(&mut self, tail: &[Stmt], lane: usize, assigned: &mut Assigned) {
         let mut values = FxHashMap::<Temp, Value>::default();
         for stmt in tail {
             let mut fetch = |this: &mut Self, operand: Operand| {

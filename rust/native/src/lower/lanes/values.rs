@@ -36,7 +36,7 @@ impl Lowering<'_, '_> {
         if self.type_of(scalar) == I8 { self.ins().bmask(I64, scalar) } else { scalar }
     }
 
-    fn spread(&mut self, scalar: Value) -> Value {
+    pub(super) fn spread(&mut self, scalar: Value) -> Value {
         let scalar = self.widen(scalar);
         let ty = vector_type(if self.type_of(scalar) == F64 { Type::Real } else { Type::Int });
         self.ins().splat(ty, scalar)
