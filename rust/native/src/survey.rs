@@ -101,8 +101,11 @@ pub fn access(stmt: &Stmt) -> Option<(Memory, Operand)> {
     }
 }
 
-/// A loop with brief iterations polls once in so many.
-pub const POLL_PERIOD: i64 = 2048;
+/// A loop with this brief body polls once in so many iterations.
+pub fn poll_period(body: &[Stmt]) -> i64 {
+    // An iterative routine may take tens of microseconds.
+    if Survey::of(body).has_call { 128 } else { 2048 }
+}
 
 pub fn is_poll(stmt: &Stmt) -> bool {
     matches!(stmt, Stmt::Poll(_))

@@ -32,8 +32,11 @@ pub enum Pace {
 fn pace(kernel: &Kernel, tail: &[Stmt]) -> Pace {
     let carried = Effects::of(tail).vars_read;
     let is_choice = |value: Operand| {
-        tail.iter().any(|stmt| {
-            matches!(stmt, Stmt::Let(temp, Op::Select(..) | Op::Binary(Binary::Min | Binary::Max, ..)) if value == Operand::Temp(*temp))
+        tail.iter().any(|stmt| match stmt {
+            Stmt::Let(temp, Op::Select(..) | Op::Binary(Binary::Min | Binary::Max, ..)) => {
+                value == Operand::Temp(*temp)
+            }
+            _ => false,
         })
     };
     let is_steady = |stmt: &Stmt| match stmt {

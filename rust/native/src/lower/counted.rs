@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Lowering, WORD};
 use crate::lanes::{Plan, Shape};
-use crate::survey::{POLL_PERIOD, Survey, access, escapes, free_temps, skippable_poll, without_polls};
+use crate::survey::{Survey, access, escapes, free_temps, poll_period, skippable_poll, without_polls};
 
 /// Where an exit leaves the index of a loop.
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ impl Lowering<'_, '_> {
             });
         };
         let Some(poll) = skippable_poll(&each.body) else { return strip(self, &each.body, to) };
-        self.in_strips(index, to, POLL_PERIOD, |this, end| {
+        self.in_strips(index, to, poll_period(&each.body), |this, end| {
             let (interrupted, calm) = (this.cold_block(), this.new_block());
             this.poll(interrupted);
             this.jump(calm);

@@ -12,7 +12,7 @@ use alchemy_runtime::pool;
 
 use super::diverges;
 use super::known::Known;
-use crate::survey::{POLL_PERIOD, Survey, constant_trip_count, escapes, is_poll, skippable_poll};
+use crate::survey::{Survey, constant_trip_count, escapes, is_poll, poll_period, skippable_poll};
 
 const MOST_UNROLLED_ITERATIONS: i64 = 4;
 const MOST_UNROLLED_STATEMENTS: usize = 64;
@@ -212,7 +212,7 @@ impl Replay {
             return Flow::Continues;
         }
         if let Some(count) = constant_trip_count(&each) {
-            if count <= POLL_PERIOD && self.is_polled && skippable_poll(&each.body).is_some() {
+            if count <= poll_period(&each.body) && self.is_polled && skippable_poll(&each.body).is_some() {
                 each.body.retain(|stmt| !is_poll(stmt));
             }
             let survey = Survey::of(&each.body);

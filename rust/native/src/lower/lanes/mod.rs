@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::{ACCESS, Lowering, Unit, WORD, machine_type};
 use crate::lanes::{Plan, Shape, Stage, batch_of};
-use crate::survey::{POLL_PERIOD, Survey};
+use crate::survey::{Survey, poll_period};
 
 /// Cranelift's vectors have 128 bits.
 pub const LANES_PER_VECTOR: usize = 2;
@@ -86,7 +86,7 @@ impl Lowering<'_, '_> {
         let has_group = self.less(start, end);
         self.require(has_group, after);
         let plan = Rc::new(plan);
-        let strip_length = if plan.stages.len() > 1 { STRIP as i64 } else { POLL_PERIOD };
+        let strip_length = if plan.stages.len() > 1 { STRIP as i64 } else { poll_period(&each.body) };
         let strip = |this: &mut Self, end: Value| {
             if plan.polls {
                 this.poll(bail);

@@ -37,7 +37,11 @@ impl Lowering<'_, '_> {
 
     /// Whether any lane, starting from the present values, would change a variable that the tail reads.
     fn changes_in_any_lane(&mut self, tail: &[Stmt]) -> Value {
-        let (carried, mut changes) = (Effects::of(tail).vars_read, Vec::new());
+        let (mut present, mut changes) = (Assigned::new(), Vec::new());
+        for var in Effects::of(tail).vars_read {
+            let scalar = self.get(var);
+            present.insert(var, self.spread(scalar));
+        }
         for part in 0..self.lanes().vectors_per_group {
             let mut values = FxHashMap::<Temp, Value>::default();
             for stmt in tail {
@@ -48,13 +52,13 @@ impl Lowering<'_, '_> {
                         .unwrap_or_else(|| this.vectors(operand)[part])
                 };
                 match *stmt {
-                    Stmt::Let(temp, Op::Get(var)) => _ = values.insert(temp, self.spread_variable(var)),
+                    Stmt::Let(temp, Op::Get(var)) => _ = values.insert(temp, present[&var]),
                     Stmt::Let(temp, ref op) => {
                         let value = self.compute(op, &mut fetch);
                         values.insert(temp, value);
                     }
-                    Stmt::Set(var, value) if carried.contains(&var) => {
-                        let both = [fetch(self, value), self.spread_variable(var)];
+                    Stmt::Set(var, value) if let Some(&old) = present.get(&var) => {
+                        let both = [fetch(self, value), old];
                         let [new, old] = both.map(|vector| self.reinterpret(vector_type(Type::Int), vector));
                         changes.push(self.ins().bxor(new, old));
                     }
@@ -63,11 +67,6 @@ impl Lowering<'_, '_> {
             }
         }
         self.any(&changes)
-    }
-
-    fn spread_variable(&mut self, var: Var) -> Value {
-        let scalar = self.get(var);
-        self.spread(scalar)
     }
 
     fn tail_of_lane(&mut self, tail: &[Stmt], lane: usize, assigned: &mut Assigned) {
