@@ -9,13 +9,15 @@ use rustc_hash::FxHashMap;
 use crate::services::Probe;
 use crate::shape::{Path, Shape};
 use crate::tree::{self, Name, Node, Statements};
-use crate::typed::{self, Kernel, Skeleton, Stmt, Temp, Var};
+use crate::typed::{self, Array, Kernel, Label, Skeleton, Stmt, Temp, Var};
 
 pub struct Program {
     pub code: Statements,
     pub task: Task,
     /// The guesses that have failed for this program before.
     pub distrusted: BTreeSet<Guess>,
+    /// Whether to run in parallel all that can be, however little it pays.
+    pub eager: bool,
     pub specialised: Option<Specialised>,
 }
 
@@ -122,6 +124,8 @@ pub struct Specialised {
     /// The variables that say whether the promise behind a probe has been forced.
     pub forced: Vec<(Probe, Var)>,
     pub outputs: Vec<Output>,
+    /// The outputs that are not new values but stores to make in a list: a record of its length, positions and values.
+    pub journals: Vec<Name>,
     /// One for each [`typed::Exit`].
     pub exits: Vec<ExitPoint>,
     /// The index at which the loop or map starts, and how many calls a map had made when it took an exit.
@@ -133,6 +137,19 @@ pub struct Specialised {
     pub samples: FxHashMap<Temp, i64>,
     /// Why loops stay serial, in the user's terms.
     pub remarks: Vec<String>,
+    pub names: Names,
+    /// If this is not zero after an exit, arrays hold work that R would not have done yet. Running the kernel
+    /// once more on the same frame takes that work back and changes nothing else. The first exit still counts.
+    pub ran_ahead: Option<Var>,
+}
+
+/// What the user calls the parts of a kernel.
+#[derive(Default)]
+pub struct Names {
+    pub vars: FxHashMap<Var, Name>,
+    pub arrays: FxHashMap<Array, Name>,
+    /// The variable of each loop that is a `for` in the code.
+    pub loops: FxHashMap<Label, Name>,
 }
 
 /// A variable of the site that the kernel may assign.
@@ -146,7 +163,7 @@ pub struct Output {
 
 impl Program {
     pub fn new(code: Statements, task: Task) -> Program {
-        Program { code, task, distrusted: BTreeSet::new(), specialised: None }
+        Program { code, task, distrusted: BTreeSet::new(), eager: false, specialised: None }
     }
 
     pub fn verify(&self) -> Result<(), String> {

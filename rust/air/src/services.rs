@@ -25,6 +25,12 @@ pub enum Question {
     Variable(Environment, Name),
     /// As in a call: variables that are not functions are passed over.
     Function(Environment, Name),
+    /// The length of a variable of the site, if it is a list without a class or dimensions.
+    ListLength(Name),
+    /// `object$name`, for an environment or list that this probe found.
+    Field(Probe, Name),
+    /// `object@name`.
+    Slot(Probe, Name),
     /// `package::name`.
     Exported(Name, Name),
     /// Whether an S3 method of this name, other than R's own, is visible or registered.
@@ -35,6 +41,8 @@ pub enum Question {
     Writable(Name),
     /// Whether this option is TRUE.
     Option(&'static str),
+    /// Whether numbers are printed with a point for their decimal mark.
+    PrintsDecimalPoint,
     /// How many calls deep R can surely go from here, as an integer.
     Headroom,
     /// A value that the caller supplies: see [`crate::program::Task`].
@@ -84,4 +92,22 @@ pub trait Services {
 
     /// The address of R's string with this ASCII text, or of its NA.
     fn string(&mut self, text: Option<&str>) -> usize;
+}
+
+/// No symbol of R's has this character.
+const FIELD_SEPARATOR: char = '\0';
+
+/// The name under which the field of an environment counts as a variable of the site.
+pub fn field_variable(owner: &str, field: &str) -> Name {
+    format!("{owner}{FIELD_SEPARATOR}{field}").into()
+}
+
+/// The owner and field of a [`field_variable`].
+pub fn as_field(variable: &str) -> Option<(&str, &str)> {
+    variable.split_once(FIELD_SEPARATOR)
+}
+
+/// Text for the user, with any [`field_variable`] in it as R would write it.
+pub fn readable(text: &str) -> String {
+    text.replace(FIELD_SEPARATOR, "$")
 }

@@ -158,15 +158,8 @@ impl<M> Walk<'_, M> {
                 present: self.atom(path.step(Part::Present, 0), Kind::Bool, present),
                 value: Box::new(self.value(path, value)),
             },
-            Value::Vector(vector) => Value::Vector(Vector {
-                mode: match &vector.mode {
-                    Mode::Mixed(rank) => Mode::Mixed(self.atom(path.step(Part::Rank, 0), Kind::Int32, rank)),
-                    fixed => fixed.rank().map_or(Mode::Character, Mode::of_rank),
-                },
-                data: self.data(path, &vector.mode, &vector.data),
-                na: vector.na,
-                attributes: self.attributes(path, &vector.attributes),
-            }),
+            Value::Vector(vector) => Value::Vector(self.vector(path, vector)),
+            Value::Complex(parts) => Value::Complex(Box::new([0, 1].map(|at| self.vector(path.field(at), &parts[at])))),
             Value::Record(record) => Value::Record(Record {
                 fields: record.fields.iter().enumerate().map(|(at, field)| self.value(path.field(at), field)).collect(),
                 names: record.names.clone(),
@@ -180,6 +173,21 @@ impl<M> Walk<'_, M> {
                     .collect(),
                 names: self.labels(path.step(Part::Names, 0), &list.names),
             }),
+        }
+    }
+
+    fn vector<A, B>(&mut self, path: Path, vector: &Vector<A>) -> Vector<B>
+    where
+        M: Mapping<A, B>,
+    {
+        Vector {
+            mode: match &vector.mode {
+                Mode::Mixed(rank) => Mode::Mixed(self.atom(path.step(Part::Rank, 0), Kind::Int32, rank)),
+                fixed => fixed.rank().map_or(Mode::Character, Mode::of_rank),
+            },
+            data: self.data(path, &vector.mode, &vector.data),
+            na: vector.na,
+            attributes: self.attributes(path, &vector.attributes),
         }
     }
 
@@ -357,13 +365,18 @@ impl Shape {
                 freeze(data);
             }
         };
+        let freeze_vector = |vector: &mut Vector<Slot>| {
+            freeze(&mut vector.data);
+            freeze_labels(&mut vector.attributes.names);
+            if let Dimnames::Known { labels, .. } = &mut vector.attributes.dimnames {
+                labels.iter_mut().for_each(freeze_labels);
+            }
+        };
         let mut shape = self.clone();
         match &mut shape {
             Value::OrNull { value, .. } => **value = value.frozen(),
-            Value::Vector(vector) => {
-                freeze(&mut vector.data);
-                freeze_labels(&mut vector.attributes.names);
-            }
+            Value::Vector(vector) => freeze_vector(vector),
+            Value::Complex(parts) => parts.iter_mut().for_each(freeze_vector),
             Value::Record(record) => record.fields.iter_mut().for_each(|field| *field = field.frozen()),
             Value::List(list) => {
                 list.columns.fill(address);
@@ -398,6 +411,9 @@ fn join(a: &Shape, b: &Shape) -> Option<Shape> {
         (Value::OrNull { value, .. }, other) | (other, Value::OrNull { value, .. }) => or_null(join(value, other)?),
         (Value::Null, value) | (value, Value::Null) => or_null(join(value, value)?),
         (Value::Vector(a), Value::Vector(b)) => Value::Vector(join_vectors(a, b)?),
+        (Value::Complex(a), Value::Complex(b)) => {
+            Value::Complex(Box::new([join_vectors(&a[0], &b[0])?, join_vectors(&a[1], &b[1])?]))
+        }
         (Value::Record(a), Value::Record(b)) if a.names == b.names && a.fields.len() == b.fields.len() => {
             let fields = a.fields.iter().zip(&b.fields).map(|(a, b)| join(a, b)).collect::<Option<_>>()?;
             Value::Record(Record { fields, names: a.names.clone(), others: join_others(a.others, b.others)? })

@@ -25,6 +25,8 @@ pub enum Value<A = Operand> {
         value: Box<Value<A>>,
     },
     Vector(Vector<A>),
+    /// The real parts, which carry the attributes, and the imaginary parts.
+    Complex(Box<[Vector<A>; 2]>),
     Record(Record<A>),
     List(List<A>),
     /// The address of an R object that can be passed around but not looked into.
@@ -119,7 +121,7 @@ pub enum Labels<A = Operand> {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Dimnames<A = Operand> {
     None,
-    /// The address of R's list, and what it holds.
+    /// The address of R's list, or zero if that is yet to be made, and what it holds.
     Known {
         list: A,
         labels: Vec<Labels<A>>,
@@ -233,6 +235,15 @@ impl<A> Attributes<A> {
 
     pub fn with_dim(dim: Vec<A>) -> Self {
         Attributes { dim, ..Attributes::default() }
+    }
+
+    fn are_known(&self) -> bool {
+        let is_known = |labels: &Labels<A>| !matches!(labels, Labels::Unknown);
+        match &self.dimnames {
+            Dimnames::None => is_known(&self.names),
+            Dimnames::Known { labels, .. } => is_known(&self.names) && labels.iter().all(is_known),
+            Dimnames::Unknown => false,
+        }
     }
 
     /// Whether there is `names` or `dim`.
@@ -352,9 +363,8 @@ impl<A> Value<A> {
         match self {
             Value::Null | Value::Opaque(_) => true,
             Value::OrNull { value, .. } => value.is_complete(),
-            Value::Vector(Vector { attributes, .. }) => {
-                !matches!(attributes.names, Labels::Unknown) && !matches!(attributes.dimnames, Dimnames::Unknown)
-            }
+            Value::Vector(vector) => vector.attributes.are_known(),
+            Value::Complex(parts) => parts[0].attributes.are_known(),
             Value::Record(record) => record.fields.iter().all(Value::is_complete),
             Value::List(list) => !matches!(list.names, Labels::Unknown) && list.element.is_complete(),
             Value::Function(_) => false,

@@ -43,6 +43,7 @@ impl Emitter<'_> {
     /// Whether two lengths are equal, by a guess if need be.
     pub fn seem_equal(&mut self, a: Operand, b: Operand) -> bool {
         let differ_today = matches!((self.sample(a), self.sample(b)), (Some(a), Some(b)) if a != b);
+        self.is_silent &= a == b;
         a == b || (!differ_today && self.guess("lengths are equal", |e| e.equal(a, b)))
     }
 

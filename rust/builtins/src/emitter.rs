@@ -155,7 +155,6 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn guess(&mut self, about: &str, condition: impl FnOnce(&mut Self) -> Operand) -> bool {
-        self.is_silent = false;
         self.speculate(self.guess_here(about), condition)
     }
 

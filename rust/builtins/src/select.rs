@@ -178,6 +178,7 @@ pub fn nth(e: &mut Emitter, x: &Value, index: Operand) -> Outcome<Value> {
     match x {
         Value::Record(record) if let Some(at) = index.as_int() => Ok(record.fields[at as usize].clone()),
         Value::Record(_) | Value::List(_) => e.list(x).map(|list| e.row(&list, index)),
+        Value::Complex(parts) => Ok(Value::Complex(Box::new([0, 1].map(|at| e.element(&parts[at], index).into())))),
         _ => e.vector(x).map(|vector| Vector::from(e.element(&vector, index)).with(class_of(&vector)).into()),
     }
 }

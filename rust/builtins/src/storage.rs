@@ -53,6 +53,9 @@ impl Emitter<'_> {
                 Value::OrNull { present, value: Box::new(value) }
             }
             (Value::Vector(vector), Value::Vector(shape)) => Value::Vector(self.conform_vector(vector, shape)?),
+            (Value::Complex(parts), Value::Complex(shapes)) => {
+                Value::Complex(Box::new([self.conform_vector(&parts[0], &shapes[0])?, self.conform_vector(&parts[1], &shapes[1])?]))
+            }
             (Value::Record(record), Value::Record(shape)) => {
                 let fields = record.fields.iter().zip(&shape.fields).map(|(field, shape)| self.conform(field, shape));
                 Value::Record(Record { fields: fields.collect::<Outcome<_>>()?, ..record.clone() })
@@ -235,6 +238,7 @@ impl Emitter<'_> {
             }
             Value::Record(record) => Ok(Operand::Int(record.fields.len() as i64)),
             Value::List(list) => Ok(list.length),
+            Value::Complex(parts) => Ok(parts[0].length()),
             _ => Ok(self.vector(value)?.length()),
         }
     }
@@ -246,6 +250,7 @@ impl Emitter<'_> {
             Value::Record(Record { names: None, .. }) => Labels::None,
             Value::Record(Record { names: Some(names), .. }) => labels(strings(&self.constant_labels(names))),
             Value::List(list) => list.names.clone(),
+            Value::Complex(parts) => parts[0].attributes.names.clone(),
             _ => self.vector(value)?.attributes.names,
         })
     }

@@ -5,9 +5,11 @@
 
 mod controller;
 mod emba;
+mod fields;
 mod func_def_filter;
 mod specialise;
 mod survey;
 
 pub use controller::{Controller, Declined, Transmutator};
+pub use fields::with_field_variables;
 pub use survey::{Survey, survey};

@@ -202,6 +202,8 @@ pub enum Skeleton {
     Zip,
     /// Applies a function to corresponding elements of several collections.
     ZipWith,
+    /// The independent iterations of a loop.
+    DoPar,
 }
 
 impl Skeleton {
@@ -210,6 +212,7 @@ impl Skeleton {
             Skeleton::Map => "MAP",
             Skeleton::Zip => "ZIP",
             Skeleton::ZipWith => "ZIPW",
+            Skeleton::DoPar => "DOPAR",
         }
     }
 }

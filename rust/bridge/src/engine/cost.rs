@@ -1,7 +1,8 @@
 //! The choice between R and native code. Times are in seconds. The pool decides for itself, by what it measures,
 //! whether native code gets more threads.
 
-use alchemy_air::tree::Node;
+use alchemy_air::services::as_field;
+use alchemy_air::tree::{Constant, Expr, Node};
 
 use super::questions::peek_value;
 use crate::r::{Kind, Sexp};
@@ -10,6 +11,8 @@ use crate::r::{Kind, Sexp};
 pub const COMPILATION: f64 = 1.0e-3;
 /// What it takes to check the guards of a unit, enter it, and hand its results to R.
 pub const ENTRY: f64 = 2.0e-6;
+/// What it adds to have R run one statement of a loop on its own.
+pub const STEP: f64 = 0.3e-6;
 /// What the clock shows for a kernel that does next to nothing.
 pub const EMPTY_RUN: f64 = 80.0e-9;
 /// What R takes for an operation on scalars, for each further element of a vector, and to call a closure.
@@ -18,6 +21,8 @@ pub const ELEMENT: f64 = 2.0e-9;
 pub const CALL: f64 = 300.0e-9;
 /// R is at least this many times slower than native code on the same scalar work.
 pub const SPEED_UP: f64 = 15.0;
+/// The same for operations on whole vectors.
+pub const VECTOR_SPEED_UP: f64 = 2.0;
 /// Beside a statement that only R can run in every round, this many native operations pay for the hand-over.
 pub const OPERATIONS_WORTH_AN_EXIT: f64 = 150.0;
 
@@ -45,13 +50,16 @@ pub struct Sizes {
 
 impl Operands {
     pub fn of<'n>(code: impl IntoIterator<Item = &'n Node>) -> Operands {
-        use alchemy_air::tree::{Constant, Expr};
         const MAKERS: &[&str] = &[":", "seq", "seq_len", "rep", "rep_len", "numeric", "matrix"];
         let (mut operands, mut called) = (Operands::default(), Vec::new());
         let mut note = |node: &Node| {
             match &node.expr {
                 Expr::FuncCall { funcexpr, .. } => called.push(std::rc::Rc::as_ptr(funcexpr)),
-                Expr::SymbolExpr(name) if !called.contains(&std::ptr::from_ref(node)) && !name.starts_with("..") => {
+                Expr::SymbolExpr(name)
+                    if !called.contains(&std::ptr::from_ref(node))
+                        && !name.starts_with("..")
+                        && as_field(name).is_none() =>
+                {
                     let symbol = Sexp::symbol(name);
                     if !operands.symbols.contains(&symbol) {
                         operands.symbols.push(symbol);

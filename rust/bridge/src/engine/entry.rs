@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Instant;
 
-use alchemy_air::program::{Cause, ExitPoint, Specialised};
-use alchemy_air::services::Probe;
+use alchemy_air::program::{Cause, ExitPoint, Output, Specialised};
+use alchemy_air::services::{Probe, as_field};
 use alchemy_air::shape::{Shape, Slot};
 use alchemy_air::typed::{Array, Effects, Skeleton, Var};
 use alchemy_air::value::{Mode, Value};
@@ -18,21 +18,32 @@ use super::questions::{Forcing, Found};
 use super::settings::{self, EXITS};
 use super::site::Site;
 use super::unit::{Attempt, Variant};
-use crate::r::{self, Binding, Kind, Protected, Sexp, Unwind, unwind_protect};
+use crate::r::{self, Binding, Kind, Protected, Sexp, Unwind, symbol, unwind_protect};
 use crate::values::{self, Builder, Holdings, Sink, Source};
+
+const MOST_FROZEN_BYTES: usize = 256 << 20;
 
 pub struct Compiled {
     code: Code,
     /// Without its kernel.
     pub contract: Specialised,
-    /// The symbol of each output.
-    symbols: Vec<Sexp>,
+    targets: Vec<Target>,
     /// Which variables the kernel reads or shows to R.
     wanted: Vec<bool>,
     /// The arrays that R will see as logical vectors.
     logical: BTreeSet<Array>,
     skeletons: BTreeSet<Skeleton>,
     spare: RefCell<Option<Workspace>>,
+}
+
+/// Where an output goes.
+struct Target {
+    /// The variable that holds the environment, for a field.
+    owner: Option<Sexp>,
+    name: Sexp,
+    /// Whether it is a record that holds a vector of R's which the kernel changes in place.
+    holds_lent: bool,
+    is_journal: bool,
 }
 
 struct Workspace {
@@ -52,9 +63,23 @@ impl Compiled {
             shape.parts().iter().for_each(|(_, slot)| wanted[slot.var().index()] = true);
             note_logical_arrays(shape, &mut logical);
         }
-        let symbols = contract.outputs.iter().map(|output| Sexp::symbol(&output.name)).collect();
+        let lent: Vec<_> = contract.inputs.iter().flat_map(|(_, input)| input.contents().arrays).collect();
+        let target = |output: &Output| {
+            let (owner, name) =
+                as_field(&output.name).map_or((None, &*output.name), |(owner, name)| (Some(owner), name));
+            let holds_lent = |shape: &Shape| {
+                matches!(shape, Value::Record(_)) && shape.contents().arrays.iter().any(|array| lent.contains(array))
+            };
+            Target {
+                owner: owner.map(Sexp::symbol),
+                name: Sexp::symbol(name),
+                holds_lent: output.shapes.iter().any(holds_lent),
+                is_journal: contract.journals.contains(&output.name),
+            }
+        };
+        let targets = contract.outputs.iter().map(target).collect();
         let code = alchemy_native::compile(kernel).map_err(Declined::Bug)?;
-        Ok(Compiled { code, contract, symbols, wanted, logical, skeletons, spare: RefCell::default() })
+        Ok(Compiled { code, contract, targets, wanted, logical, skeletons, spare: RefCell::default() })
     }
 }
 
@@ -143,6 +168,10 @@ impl Entry {
         };
         let (Workspace { frame, holdings }, found) =
             (entry.workspace.as_mut().expect("it has just been set"), &entry.found);
+        // A loop never frees the elements of lists that it has replaced. An exit hands the live ones to R.
+        if compiled.contract.progress.is_none() {
+            frame.limit_frozen(MOST_FROZEN_BYTES);
+        }
         holdings.checks_strings = compiled.contract.compares_strings;
         for &(probe, var) in &compiled.contract.forced {
             frame.set(var, matches!(found[probe.0], Found::Object { unforced: None, .. }).into());
@@ -202,7 +231,11 @@ impl Entry {
         if !exit.cause.is_ending() {
             settings::log(EXITS, || format!("native code hands over: {:?}", exit.cause));
         }
-        self.assign_outputs(env)?;
+        self.assign_outputs(env, exit.value.is_some() || exit.position.is_some())?;
+        // Making the new elements of a list is work that R would do too.
+        if !compiled.contract.journals.is_empty() {
+            self.seconds = started.elapsed().as_secs_f64();
+        }
         failure.map_or(Ok(exit), Err)
     }
 
@@ -227,50 +260,53 @@ impl Entry {
         self.build(|builder, results| builder.value(shape, results)).map(Protected::new)
     }
 
-    fn assign_outputs(&self, env: Sexp) -> Result<(), Unwind> {
+    fn assign_outputs(&mut self, env: Sexp, more_to_build: bool) -> Result<(), Unwind> {
         let compiled = self.compiled();
-        let assigned = || {
-            let outputs = compiled.contract.outputs.iter().zip(&compiled.symbols);
-            outputs.filter_map(|(output, &symbol)| {
-                Some((&output.shapes[self.index(output.selector).checked_sub(1)?], symbol))
-            })
-        };
-        // One variable's new value may be made from another's old one, so all are made before any is assigned.
-        // Records come last, since they are changed in place.
-        let is_record = |(shape, _): &(&Shape, Sexp)| matches!(shape, Value::Record(_));
-        let in_order = || assigned().filter(|output| !is_record(output)).chain(assigned().filter(is_record));
-        let may_reuse = assigned().filter(is_record).count() == 1;
-        self.build(|builder, results| {
-            let count = assigned().count();
-            let values = Sexp::allocate_unguarded(Kind::List, count);
-            Sexp::keeping(&[values], || {
-                for (at, (shape, symbol)) in in_order().enumerate() {
-                    let old = if let (Value::Record(_), Binding::Value(old)) = (shape, r::peek(env, symbol)) {
-                        Some(old)
-                    } else {
-                        None
-                    };
-                    values.set_element(
-                        at,
-                        builder.replacement(shape, results, old.filter(|_| may_reuse && self.lends(shape))),
-                    );
+        let env_of = |target: &Target| {
+            let field = self.found.iter().find_map(|found| match found {
+                Found::Field(field) if Some(field.owner) == target.owner && field.name == target.name => {
+                    Some(field.env)
                 }
-                for (at, (_, symbol)) in in_order().enumerate() {
-                    r::define(env, symbol, values.element(at));
-                    // A list that is thrown away does not give its references back.
-                    values.set_element(at, Sexp::null());
-                }
+                _ => None,
             });
-        })
-    }
-
-    /// Whether one of the shape's arrays was lent by R, as is the case when a record's vector is changed in place.
-    fn lends(&self, shape: &Shape) -> bool {
-        let arrays = shape.contents().arrays;
-        self.contract()
-            .inputs
-            .iter()
-            .any(|(_, input)| input.contents().arrays.iter().any(|array| arrays.contains(array)))
+            field.unwrap_or(env)
+        };
+        let outputs = compiled.contract.outputs.iter().zip(&compiled.targets);
+        let mut assigned: Vec<_> = outputs
+            .filter_map(|(output, target)| {
+                Some((&output.shapes[self.index(output.selector).checked_sub(1)?], target, env_of(target)))
+            })
+            .collect();
+        // One variable's new value may be made from another's old one. So all are made before any is assigned, and
+        // those that are changed in place are made last.
+        assigned.sort_by_key(|(_, target, _)| target.holds_lent);
+        let old = |target: &Target, env: Sexp| {
+            if let Binding::Value(old) = r::peek(env, target.name) { Some(old) } else { None }
+        };
+        let (mut values, mut replaced) = (Vec::with_capacity(assigned.len()), Vec::new());
+        self.build(|builder, results| {
+            for &(shape, target, env) in &assigned {
+                let reused = target.holds_lent.then(|| old(target, env)).flatten();
+                values.push(Protected::new(builder.replacement(shape, results, reused)));
+            }
+            for (&(_, target, home), value) in
+                assigned.iter().zip(&values).filter(|((_, target, _), _)| !target.is_journal)
+            {
+                // What is built later may still point into the old value.
+                let is_long = |old: &Sexp| old.kind() == Kind::List || old.len() > 1 || old.kind() == Kind::String;
+                replaced.extend(more_to_build.then(|| old(target, home)).flatten().filter(is_long).map(Protected::new));
+                r::define(home, target.name, **value);
+                // R's `owner$name <- value` assigns the owner too.
+                target.owner.into_iter().for_each(|owner| r::define(env, owner, home));
+            }
+        })?;
+        for ((_, target, _), journal) in assigned.iter().zip(&values).filter(|((_, target, _), _)| target.is_journal) {
+            // R's own assignment copies the list only if it is shared, and grows it in amortised time.
+            let part = Sexp::call(symbol!("["), &[target.name, journal.element(1)]);
+            r::eval(*Sexp::call(Sexp::base_function(symbol!("<-")), &[*part, journal.element(2)]), env)?;
+        }
+        self.workspace.as_mut().expect("it is there until the entry is dropped").holdings.objects.append(&mut replaced);
+        Ok(())
     }
 }
 

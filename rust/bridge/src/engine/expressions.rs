@@ -28,7 +28,7 @@ enum Outcome {
 
 pub fn offer(code: Sexp, env: Sexp, is_body: bool) -> Result<Offer, Unwind> {
     let site = Site::find(code, "vector");
-    let Some(tree) = site.tree().filter(|_| !site.is_resting()) else { return Ok(site.pass()) };
+    let Some(tree) = site.tree(env).filter(|_| !site.is_resting()) else { return Ok(site.pass()) };
     let statements = tree.statements();
     match attempt(&site, &statements, env, is_body)? {
         Outcome::Ran(offer) => Ok(offer),
@@ -86,7 +86,7 @@ fn attempt(site: &Site, statements: &[Rc<Node>], env: Sexp, is_body: bool) -> Re
     let started = Instant::now();
     let setting = Setting { env, arguments: &[], assigns: true };
     let mut unit = site.unit(statements, &Task::Expression { assigns: !is_body });
-    let survey = unit.survey(setting).clone();
+    let (survey, seconds_compiling) = (unit.survey(setting).clone(), unit.seconds_compiling());
     let sizes = |unit: &super::unit::Unit| {
         unit.operands(|| Operands::of(statements.iter().map(|statement| &**statement))).sizes(env)
     };
@@ -141,8 +141,15 @@ fn attempt(site: &Site, statements: &[Rc<Node>], env: Sexp, is_body: bool) -> Re
         match (exit.cause, exit.value) {
             (cause, Some((shape, visible))) => {
                 let value = entry.value(&shape)?;
+                let speed_up = if survey.recurses { cost::SPEED_UP } else { cost::VECTOR_SPEED_UP };
+                let seconds = started.elapsed().as_secs_f64();
+                let spent = seconds - entry.seconds - (unit.seconds_compiling() - seconds_compiling);
+                site.note_balance(
+                    (entry.seconds - cost::EMPTY_RUN) * speed_up + cost::in_r(2.0 * survey.weight, 0),
+                    spent,
+                );
                 let tally = &mut site.record.borrow_mut().native;
-                (tally.runs, tally.seconds) = (tally.runs + 1, tally.seconds + started.elapsed().as_secs_f64());
+                (tally.runs, tally.seconds) = (tally.runs + 1, tally.seconds + seconds);
                 let returns = cause == Cause::Return;
                 return Ok(Outcome::Ran(if returns {
                     Offer::Return { value, visible, from: env }

@@ -24,6 +24,7 @@ pub struct Guard {
 enum Expected {
     Exactly(Found),
     Promise,
+    Field,
     Data(Rc<Shape>),
     Closure(Rc<Definition>),
     Builtin(Protected),
@@ -39,7 +40,9 @@ impl Guard {
         let holds = match (&self.expected, found) {
             (_, Found::Object { unforced: Some(_), .. }) if !self.accepts_unforced => false,
             (Expected::Exactly(expected), _) => *expected == found,
-            (Expected::Promise, Found::Promise(_)) | (Expected::Data(_), Found::Count(_)) => true,
+            (Expected::Promise, Found::Promise(_))
+            | (Expected::Field, Found::Field(_))
+            | (Expected::Data(_), Found::Count(_)) => true,
             (Expected::Data(_), Found::Object { value, .. }) => !value.is_function(),
             (Expected::Builtin(builtin), Found::Object { value, .. }) => **builtin == value && !value.is_observed(),
             (Expected::Closure(definition), Found::Object { value, .. }) => {
@@ -167,6 +170,7 @@ impl Services for Recorder<'_> {
             Found::AtSite => (Answer::AtSite, Expected::Exactly(found)),
             Found::Missing => (Answer::Missing, Expected::Exactly(found)),
             Found::Refused(reason) => (Answer::Refused(reason), Expected::Exactly(found)),
+            Found::Field(_) => (Answer::Yes, Expected::Field),
             Found::Promise(_) => (Answer::Promise, Expected::Promise),
             Found::Object { value, .. } if value.is_function() => Recorder::function(value),
             Found::Object { value, .. } => self.data(&question, value),

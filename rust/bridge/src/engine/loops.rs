@@ -22,10 +22,9 @@ use crate::{code, hook};
 
 /// How many statements R runs between looks at whether native code is still worth the hand-overs.
 const STEPS_BETWEEN_LOOKS: u32 = 200;
+const ATTEMPTS_BETWEEN_LOOKS: u32 = 6;
 /// A statement that R has run this often is compiled to bytecode.
 const RUNS_WHEN_HOT: u32 = 20_000;
-const SHORT_RUNS_BEFORE_REST: u32 = 4;
-const SHORT_REST: Duration = Duration::from_millis(5);
 
 enum Pending {
     Statements { list: Statements, next: usize },
@@ -43,6 +42,15 @@ impl Pending {
     }
 }
 
+/// What native code has saved, and what entering and leaving it has cost.
+#[derive(Clone, Copy, Default)]
+struct Balance {
+    attempts: u32,
+    runs: u32,
+    saved: f64,
+    spent: f64,
+}
+
 struct Walker<'w> {
     site: &'w Site,
     env: Sexp,
@@ -52,11 +60,13 @@ struct Walker<'w> {
     returned: Option<(Protected, bool)>,
     /// Whether R is to run all that remains.
     has_given_up: bool,
-    entries: u32,
     steps: u32,
-    seconds_native: f64,
-    /// When the last look was, and the entries and native seconds until then.
-    last_look: (Instant, u32, f64),
+    /// Whether R has run a statement because native code could not.
+    has_needed_r: bool,
+    was_loss: bool,
+    total: Balance,
+    /// Since the last look at the gain, and when that was.
+    recent: (Balance, Instant),
 }
 
 pub fn offer(code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
@@ -64,7 +74,9 @@ pub fn offer(code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
     if site.is_resting() {
         return Ok(site.pass());
     }
-    let Some(root) = site.tree().filter(|root| root.is_loop()) else { return Ok(site.refuse("the code is too large")) };
+    let Some(root) = site.tree(env).filter(|root| root.is_loop()) else {
+        return Ok(site.refuse("the code is too large"));
+    };
     let unit = site.unit(std::slice::from_ref(root), &task_of(root));
     if !unit.has_been_tried() {
         let survey = unit.survey(Setting { env, arguments: &[], assigns: true });
@@ -88,10 +100,11 @@ pub fn offer(code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
         prepared: FxHashMap::default(),
         returned: None,
         has_given_up: false,
-        entries: 0,
         steps: 0,
-        seconds_native: 0.0,
-        last_look: (started, 0, 0.0),
+        has_needed_r: false,
+        was_loss: false,
+        total: Balance::default(),
+        recent: (Balance::default(), started),
     };
     let outcome = walker.step(root).and_then(|()| walker.walk());
     walker.account(started.elapsed().as_secs_f64());
@@ -169,17 +182,21 @@ impl Walker<'_> {
         };
         let effort = if unit.has_been_tried() { Effort::Compile } else { self.effort(&unit, &pending) };
         let setting = Setting { env: self.env, arguments: &[argument], assigns: true };
+        let (started, seconds_compiling) = (Instant::now(), unit.seconds_compiling());
         let mut entry = match unit.enter(self.site, setting, effort)? {
             Attempt::Entered(entry) => entry,
             Attempt::Declined { reason, .. } => {
                 self.site.explain(&reason);
-                self.entries += 1;
+                self.has_needed_r = true;
+                self.note_attempt(None, cost::ENTRY);
                 return Ok(Some(pending));
             }
             Attempt::NotCompiled | Attempt::Force(_) => return Ok(Some(pending)),
         };
         let ExitPoint { cause, position, value } = entry.run(self.site, first, self.env)?;
-        (self.entries, self.seconds_native) = (self.entries + 1, self.seconds_native + entry.seconds);
+        let spent = started.elapsed().as_secs_f64() - entry.seconds - (unit.seconds_compiling() - seconds_compiling);
+        self.note_attempt(Some(entry.seconds), spent);
+        self.has_needed_r |= matches!(cause, Cause::NeedsR(_));
         match &cause {
             Cause::Break | Cause::Next => self.jump(cause == Cause::Break),
             Cause::Return => {
@@ -308,6 +325,8 @@ impl Walker<'_> {
     fn evaluate(&mut self, node: &Rc<Node>) -> Result<Protected, Unwind> {
         self.steps += 1;
         if self.steps.is_multiple_of(STEPS_BETWEEN_LOOKS) {
+            // Taking statements one at a time is slower than R's own loop.
+            self.recent.0.spent += f64::from(STEPS_BETWEEN_LOOKS) * cost::STEP;
             self.look_at_gain();
         }
         let runs = self.prepared.get(&Rc::as_ptr(node)).map_or(0, |(_, runs)| *runs);
@@ -319,14 +338,26 @@ impl Walker<'_> {
         r::eval(**code, self.env).map(Protected::new)
     }
 
+    fn note_attempt(&mut self, seconds_native: Option<f64>, spent: f64) {
+        for balance in [&mut self.total, &mut self.recent.0] {
+            balance.attempts += 1;
+            balance.runs += u32::from(seconds_native.is_some());
+            balance.saved +=
+                seconds_native.map_or(0.0, |seconds| (seconds - cost::EMPTY_RUN).max(0.0) * cost::SPEED_UP);
+            balance.spent += spent;
+        }
+        if self.recent.0.spent > cost::COMPILATION && self.recent.0.attempts >= ATTEMPTS_BETWEEN_LOOKS {
+            self.look_at_gain();
+        }
+    }
+
     /// Gives up if the hand-overs cost more than native code saves, and are no negligible part of the time.
     fn look_at_gain(&mut self) {
-        let (then, entries, seconds_native) =
-            std::mem::replace(&mut self.last_look, (Instant::now(), self.entries, self.seconds_native));
-        let (entries, elapsed) = (f64::from(self.entries - entries), then.elapsed().as_secs_f64());
-        let overhead = (entries + f64::from(STEPS_BETWEEN_LOOKS) / 4.0) * cost::ENTRY;
-        let saved = (self.seconds_native - seconds_native - entries * cost::EMPTY_RUN) * cost::SPEED_UP;
-        if entries > 0.0 && saved < overhead && overhead > 0.02 * elapsed && !is_eager() {
+        let (Balance { attempts, saved, spent, .. }, since) =
+            std::mem::replace(&mut self.recent, (Balance::default(), Instant::now()));
+        let is_loss = attempts > 0 && saved < spent && spent > 0.02 * since.elapsed().as_secs_f64() && !is_eager();
+        // One loss may be a cost that comes only once, such as copying a shared vector.
+        if std::mem::replace(&mut self.was_loss, is_loss) && is_loss {
             self.has_given_up = true;
             self.site.rest(Duration::from_secs(1));
         }
@@ -334,8 +365,8 @@ impl Walker<'_> {
 
     fn account(&self, seconds: f64) {
         let mut record = self.site.record.borrow_mut();
-        let is_native = self.seconds_native > 0.0 && !self.has_given_up;
-        if is_native && self.steps > 1 && record.in_r.reason.is_some() {
+        let is_native = self.total.runs > 0 && !self.has_given_up;
+        if is_native && self.has_needed_r {
             record.native.reason = record.in_r.reason.as_ref().map(|reason| format!("R runs a part: {reason}").into());
         }
         let tally = if is_native { &mut record.native } else { &mut record.in_r };
@@ -343,11 +374,9 @@ impl Walker<'_> {
         if !is_native && tally.reason.is_none() {
             tally.reason = Some(cost::TOO_SMALL.into());
         }
-        let is_short = is_native && (self.seconds_native - cost::EMPTY_RUN) * cost::SPEED_UP < cost::ENTRY;
-        self.site.short_runs.set(if is_short { self.site.short_runs.get() + 1 } else { 0 });
-        if self.site.short_runs.get() >= SHORT_RUNS_BEFORE_REST {
-            record.in_r.reason = Some(cost::TOO_SMALL.into());
-            self.site.rest(SHORT_REST);
+        drop(record);
+        if is_native {
+            self.site.note_balance(self.total.saved, self.total.spent + cost::STEP);
         }
     }
 }

@@ -6,6 +6,7 @@
 mod cost;
 mod entry;
 mod expressions;
+mod fields;
 mod guards;
 mod loops;
 mod maps;

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
-use alchemy_air::services::{Environment, Question};
+use alchemy_air::services::{Environment, Probe, Question, as_field};
 use alchemy_air::tree::Name;
 
+use super::fields::{self, Field};
 use crate::code;
 use crate::r::{self, Binding, Kind, Sexp, symbol};
 
@@ -29,7 +30,14 @@ pub enum Query {
     Dots(Environment),
     Dot(Environment, usize),
     Writable(Sexp),
+    ListLength(Sexp),
+    Field(Probe, Sexp),
+    Slot(Probe, Sexp),
+    /// A variable that stands for a field, by its owner and name, and whether that can be assigned.
+    FieldVariable(Sexp, Sexp),
+    FieldWritable(Sexp, Sexp),
     Option(Sexp),
+    PrintsDecimalPoint,
     Headroom,
     Argument(usize),
     Storage(Sexp),
@@ -57,15 +65,18 @@ pub enum Found {
         value: Sexp,
         unforced: Option<Forcing>,
         exclusive: bool,
+        /// The environment and name under which the value is held.
+        binding: Option<(Sexp, Sexp)>,
     },
     /// The environment that holds them.
     Dots(Sexp),
     Count(i32),
+    Field(Field),
 }
 
 impl Found {
-    fn object(value: Sexp) -> Found {
-        Found::Object { value, unforced: None, exclusive: false }
+    pub fn object(value: Sexp) -> Found {
+        Found::Object { value, unforced: None, exclusive: false, binding: None }
     }
 
     fn holds(condition: bool) -> Found {
@@ -77,6 +88,17 @@ impl Query {
     pub fn new(question: &Question) -> Query {
         let symbol = |name: &Name| Sexp::symbol(if name.is_empty() { "\u{1}" } else { name });
         match question {
+            Question::Variable(_, name) if let Some((owner, field)) = as_field(name) => {
+                Query::FieldVariable(Sexp::symbol(owner), symbol(&field.into()))
+            }
+            Question::Writable(name) if let Some((owner, field)) = as_field(name) => {
+                Query::FieldWritable(Sexp::symbol(owner), symbol(&field.into()))
+            }
+            Question::Function(_, name) if as_field(name).is_some() => Query::Storage(Sexp::missing_arg()),
+            Question::ListLength(name) if as_field(name).is_some() => Query::Storage(Sexp::missing_arg()),
+            Question::ListLength(name) => Query::ListLength(symbol(name)),
+            Question::Field(probe, name) => Query::Field(*probe, symbol(name)),
+            Question::Slot(probe, name) => Query::Slot(*probe, symbol(name)),
             Question::Variable(environment, name) => Query::Variable(*environment, symbol(name)),
             Question::Function(environment, name) => Query::Function(*environment, symbol(name)),
             Question::Exported(package, name) => Query::Exported(symbol(package), symbol(name)),
@@ -85,6 +107,7 @@ impl Query {
             Question::Dot(environment, at) => Query::Dot(*environment, *at),
             Question::Writable(name) => Query::Writable(symbol(name)),
             Question::Option(name) => Query::Option(Sexp::symbol(name)),
+            Question::PrintsDecimalPoint => Query::PrintsDecimalPoint,
             Question::Headroom => Query::Headroom,
             Question::Argument(at) => Query::Argument(*at),
             Question::Storage(handle) => Query::Storage(code::object(*handle)),
@@ -103,7 +126,20 @@ impl Query {
             };
             Search { start, stop, setting }
         };
+        let object =
+            |probe: Probe| if let Found::Object { value, .. } = earlier[probe.0] { value } else { Sexp::null() };
         match *self {
+            Query::Field(probe, name) => fields::field(object(probe), name, setting),
+            Query::Slot(probe, name) => fields::slot(object(probe), name),
+            Query::FieldWritable(owner, name) => {
+                fields::assignable(owner, name, setting).map_or(Found::No, Found::Field)
+            }
+            Query::FieldVariable(owner, name) => match fields::assignable(owner, name, setting)
+                .map(|field| r::peek(field.env, name))
+            {
+                Some(Binding::Value(value)) => Found::Object { value, unforced: None, exclusive: true, binding: None },
+                _ => Found::Refused("is a field that only R can read"),
+            },
             Query::Variable(environment, symbol) => search(environment).variable(symbol),
             Query::Function(environment, symbol) => search(environment).function(symbol),
             Query::Method(environment, symbol) => search(environment).method(symbol),
@@ -123,6 +159,20 @@ impl Query {
                 _ => !r::is_locked(setting.env, symbol),
             }),
             Query::Option(name) => Found::holds(Sexp::option(name).is_true()),
+            Query::PrintsDecimalPoint => {
+                let mark = Sexp::option(symbol!("OutDec"));
+                Found::holds(mark.kind() == Kind::String && mark.len() == 1 && mark.element(0).bytes() == b".")
+            }
+            Query::ListLength(symbol) => match search(Environment::Site).variable(symbol) {
+                Found::Object { value, unforced: None, .. }
+                    if value.kind() == Kind::List
+                        && !value.is_object()
+                        && value.attribute(symbol!("dim")).is_none() =>
+                {
+                    i32::try_from(value.len()).map_or(Found::No, Found::Count)
+                }
+                _ => Found::No,
+            },
             Query::Headroom => Found::Count(r::headroom()),
             Query::Argument(at) => Found::object(setting.arguments[at]),
             Query::Storage(value)
@@ -186,7 +236,8 @@ impl Search<'_> {
 
     fn method(&self, symbol: Sexp) -> Found {
         // Dispatch goes from the global environment straight to base, and R's own methods are in namespaces.
-        for env in self.start.scopes().take_while(|&env| env != Sexp::base_namespace() && env != Sexp::base_env()) {
+        let scopes = self.start.scopes().filter(|&env| env != Sexp::base_namespace());
+        for env in scopes.take_while(|&env| env != Sexp::base_env()) {
             if Some(env) == self.stop {
                 return Found::AtSite;
             }
@@ -219,19 +270,21 @@ fn is_folded_elsewhere(symbol: Sexp, holder: Sexp, start: Sexp) -> bool {
     })
 }
 
-fn content(binding: Binding, symbol: Sexp, env: Sexp, setting: Setting) -> Found {
+pub fn content(binding: Binding, symbol: Sexp, env: Sexp, setting: Setting) -> Found {
     match binding {
         Binding::Unbound => Found::No,
         Binding::Missing => Found::Missing,
         Binding::Active => Found::Refused("is an active binding"),
-        Binding::Value(value) => Found::Object { value, unforced: None, exclusive: env == setting.env },
+        Binding::Value(value) => {
+            Found::Object { value, unforced: None, exclusive: env == setting.env, binding: Some((env, symbol)) }
+        }
         Binding::Promise { code, env: home } => {
             let forcing = Forcing { symbol, env, is_default: home == env };
             if let Some(value) = r::load_lazily(symbol, env) {
                 return Found::object(value);
             }
             match promised(code, home, setting.assigns.then_some(setting.env)) {
-                Some(value) => Found::Object { value, unforced: Some(forcing), exclusive: false },
+                Some((value, binding)) => Found::Object { value, unforced: Some(forcing), exclusive: false, binding },
                 None => Found::Promise(forcing),
             }
         }
@@ -239,13 +292,13 @@ fn content(binding: Binding, symbol: Sexp, env: Sexp, setting: Setting) -> Found
 }
 
 /// The value that a promise would give, if its code is a constant or names a variable outside `changing`.
-fn promised(mut code: Sexp, mut env: Sexp, changing: Option<Sexp>) -> Option<Sexp> {
+fn promised(mut code: Sexp, mut env: Sexp, changing: Option<Sexp>) -> Option<(Sexp, Option<(Sexp, Sexp)>)> {
     for _ in 0..LONGEST_CHAIN {
         match code.kind() {
             Kind::Call | Kind::Bytecode | Kind::Promise => return None,
             Kind::Symbol if code.name().is_none_or(|name| name.is_empty() || name.starts_with("..")) => return None,
             Kind::Symbol => {}
-            _ => return Some(code),
+            _ => return Some((code, None)),
         }
         let (binding, holder) = r::lookup(env, code)?;
         if holder == changing.unwrap_or(Sexp::null())
@@ -255,8 +308,8 @@ fn promised(mut code: Sexp, mut env: Sexp, changing: Option<Sexp>) -> Option<Sex
         }
         match binding {
             _ if is_folded_elsewhere(code, holder, Sexp::null()) => return None,
-            Binding::Value(value) => return Some(value),
-            Binding::Promise { .. } if let Some(value) = r::load_lazily(code, holder) => return Some(value),
+            Binding::Value(value) => return Some((value, Some((holder, code)))),
+            Binding::Promise { .. } if let Some(value) = r::load_lazily(code, holder) => return Some((value, None)),
             Binding::Promise { code: next, env: home } => (code, env) = (next, home),
             _ => return None,
         }
@@ -277,7 +330,7 @@ pub fn peek_value(env: Sexp, symbol: Sexp) -> Result<Sexp, bool> {
 pub fn peek_binding(binding: Binding) -> Option<Sexp> {
     match binding {
         Binding::Value(value) => Some(value),
-        Binding::Promise { code, env } => promised(code, env, None),
+        Binding::Promise { code, env } => promised(code, env, None).map(|(value, _)| value),
         _ => None,
     }
 }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use alchemy_air::services::readable;
+
 use super::site::{self, Site};
 use crate::r::{self, Kind, Protected, Sexp, Unwind, symbol};
 
@@ -30,7 +32,7 @@ fn rows(site: &Rc<Site>) -> Vec<Row> {
             workers,
             runs: tally.runs as f64,
             seconds: tally.seconds,
-            reason: tally.reason.as_deref().unwrap_or_default().to_owned(),
+            reason: readable(tally.reason.as_deref().unwrap_or_default()),
         })
         .collect()
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use alchemy_air::services::readable;
 use alchemy_runtime::pool;
 
 use crate::r;
@@ -34,6 +35,6 @@ pub fn is_eager() -> bool {
 pub fn log(level: u8, line: impl FnOnce() -> String) {
     if LOG_LEVEL.get() >= level {
         // Only a broken message sink can make this fail, and then the line is lost with it.
-        drop(r::print_error(&format!("alchemy: {}\n", line().trim_end())));
+        drop(r::print_error(&format!("alchemy: {}\n", readable(line().trim_end()))));
     }
 }

@@ -6,23 +6,27 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use alchemy_air::program::{Guess, Task};
-use alchemy_air::tree::{Node, Statements};
+use alchemy_air::tree::{Name, Node, Statements};
 use alchemy_air::typed::Skeleton;
-use alchemy_transmute::{Survey, survey};
+use alchemy_transmute::{Survey, survey, with_field_variables};
 use rustc_hash::FxHashMap;
 
 use super::Offer;
+use super::cost;
 use super::guards::Recorder;
-use super::questions::Setting;
+use super::questions::{Setting, peek_value};
 use super::settings::{self, DECISIONS};
 use super::unit::Unit;
 use crate::code;
-use crate::r::{Protected, Sexp};
+use crate::r::{Kind, Protected, Sexp};
 
 /// When there are more, the half that has taken the least time is forgotten.
 const MOST_SITES: usize = 2000;
 /// A site that was declined for a reason that may pass is looked at again after this long.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+const SHORT_RUNS_BEFORE_REST: u32 = 4;
+const SHORT_REST: Duration = Duration::from_millis(5);
 
 pub struct Site {
     /// What the site is known by: its code, or the body of its mapped function.
@@ -36,7 +40,7 @@ pub struct Site {
     /// Offers are declined without a look until then.
     rests_until: Cell<Option<Instant>>,
     /// How many runs in a row were too short to gain anything.
-    pub short_runs: Cell<u32>,
+    short_runs: Cell<u32>,
     pub record: RefCell<Record>,
 }
 
@@ -91,8 +95,11 @@ impl Site {
         site
     }
 
-    pub fn tree(&self) -> Option<&Rc<Node>> {
-        self.tree.get_or_init(|| code::read(*self.code).ok()).as_ref()
+    /// `env` is where the code is about to run.
+    pub fn tree(&self, env: Sexp) -> Option<&Rc<Node>> {
+        let holds_environment =
+            |name: &Name| peek_value(env, Sexp::symbol(name)).is_ok_and(|value| value.kind() == Kind::Environment);
+        self.tree.get_or_init(|| Some(with_field_variables(&code::read(*self.code).ok()?, holds_environment))).as_ref()
     }
 
     /// The unit for a task on some of the site's statements.
@@ -111,6 +118,16 @@ impl Site {
 
     pub fn rest(&self, how_long: Duration) {
         self.rests_until.set(Some(Instant::now() + how_long).filter(|_| !settings::is_eager()));
+    }
+
+    /// Lets a site rest once several runs in a row have saved less than they cost, for long enough that trying again
+    /// is a small part of the time.
+    pub fn note_balance(&self, saved: f64, spent: f64) {
+        self.short_runs.set(if saved < spent { self.short_runs.get() + 1 } else { 0 });
+        if self.short_runs.get() >= SHORT_RUNS_BEFORE_REST {
+            self.explain(cost::TOO_SMALL);
+            self.rest(SHORT_REST.max(Duration::from_secs_f64(50.0 * (spent - saved))));
+        }
     }
 
     /// Notes why R does the work, or part of it.

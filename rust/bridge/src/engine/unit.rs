@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::cost::Operands;
 use super::entry::{Compiled, Entry};
+use super::fields;
 use super::guards::{Guard, Recorder};
 use super::questions::{Forcing, Found, Setting};
 use super::settings::{self, DECISIONS, KERNELS, TRANSMUTATIONS};
@@ -101,6 +102,10 @@ impl Unit {
 
     pub fn operands(&self, make: impl FnOnce() -> Operands) -> &Operands {
         self.operands.get_or_init(make)
+    }
+
+    pub fn seconds_compiling(&self) -> f64 {
+        self.seconds_compiling.get()
     }
 
     pub fn has_been_tried(&self) -> bool {
@@ -193,6 +198,12 @@ impl Variant {
         for guard in &variant.guards {
             let Some(now) = guard.check(setting, &found) else { return Ok(None) };
             found.push(now);
+        }
+        if fields::are_aliased(&found) {
+            return Ok(Some(Attempt::Declined {
+                reason: "a field that is assigned is also reached another way".into(),
+                may_pass: false,
+            }));
         }
         let Err(declined) = &variant.compiled else { return Entry::new(variant.clone(), found) };
         let fits = |(guard, found): (&Guard, &Found)| match (guard.shape(), found) {

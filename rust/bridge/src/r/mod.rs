@@ -25,7 +25,7 @@ pub use frames::{caller, colon, define, force_and_call, headroom, interrupt_flag
 pub(crate) use language::symbol;
 pub use language::{Item, Items};
 pub use packages::{
-    base_value_if_unmasked, has_foreign_method, load_lazily, loaded_value, namespace_name, namespace_value,
+    base_value_if_unmasked, has_foreign_method, has_registered_method, load_lazily, loaded_value, namespace_name, namespace_value,
 };
 pub use protect::Protected;
 pub use sexp::{Kind, Sexp};

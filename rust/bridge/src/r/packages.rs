@@ -2,7 +2,8 @@
 
 use super::{Binding, Sexp, eval, ffi, peek, symbol};
 
-const OWN_PACKAGES: [&str; 3] = ["base", "stats", "utils"];
+/// purrr counts among them, since the table of builtins has its maps.
+const OWN_PACKAGES: [&str; 4] = ["base", "stats", "utils", "purrr"];
 
 /// The namespace of one of R's own packages, if it is loaded.
 fn namespace(package: &str) -> Option<Sexp> {
@@ -10,6 +11,7 @@ fn namespace(package: &str) -> Option<Sexp> {
         "base" => return Some(Sexp::base_namespace()),
         "stats" => symbol!("stats"),
         "utils" => symbol!("utils"),
+        "purrr" => symbol!("purrr"),
         _ => return None,
     };
     // SAFETY: R sets its constants before it loads any package.
@@ -22,7 +24,9 @@ fn value(env: Sexp, symbol: Sexp) -> Option<Sexp> {
 
 /// Which of R's own packages has this namespace.
 pub fn namespace_name(env: Sexp) -> Option<&'static str> {
-    OWN_PACKAGES.into_iter().find(|package| namespace(package) == Some(if env == Sexp::base_env() { Sexp::base_namespace() } else { env }))
+    OWN_PACKAGES
+        .into_iter()
+        .find(|package| namespace(package) == Some(if env == Sexp::base_env() { Sexp::base_namespace() } else { env }))
 }
 
 /// An object of one of R's own packages, if R has read it from the package's database.
@@ -56,10 +60,19 @@ pub fn base_value_if_unmasked(symbol: Sexp) -> Option<Sexp> {
     (found == Sexp::base_function(symbol)).then_some(own)
 }
 
-/// Whether an S3 method of this name that is not R's own has been registered for one of R's generics.
-pub fn has_foreign_method(name: Sexp) -> bool {
+fn registered_methods(name: Sexp) -> impl Iterator<Item = Binding> {
     let tables = OWN_PACKAGES.into_iter().filter_map(|package| loaded_value(package, symbol!(".__S3MethodsTable__.")));
-    tables.map(|table| peek(table, name)).any(|method| match method {
+    tables.map(move |table| peek(table, name))
+}
+
+/// Whether an S3 method of this name has been registered for one of R's generics.
+pub fn has_registered_method(name: Sexp) -> bool {
+    registered_methods(name).any(|method| method != Binding::Unbound)
+}
+
+/// Whether such a method is not R's own.
+pub fn has_foreign_method(name: Sexp) -> bool {
+    registered_methods(name).any(|method| match method {
         Binding::Unbound => false,
         Binding::Value(method) if method.kind() == super::Kind::Closure => {
             namespace_name(method.closure_env()).is_none()

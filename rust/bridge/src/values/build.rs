@@ -3,14 +3,16 @@
 //! Everything here allocates, so it runs under `unwind_protect`, and what it returns is not protected.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use alchemy_air::shape::{Kind as Atom, Shape, Slot};
+use alchemy_air::tree::Name;
 use alchemy_air::typed::{Array, Element};
 use alchemy_air::value::{Attributes, Base, Data, Dimnames, Labels, List, Mode, NA_INTEGER, Record, Value, Vector};
 
 use super::Parts;
 use super::flatten::has_names;
-use crate::r::{self, Kind, Sexp, symbol};
+use crate::r::{self, Kind, Protected, Sexp, symbol};
 
 /// Where atoms come from.
 pub trait Source {
@@ -62,6 +64,8 @@ pub struct Builder<'b> {
     origins: &'b [(usize, Sexp)],
     /// The R vectors that have been taken over from arrays, which may not be given other attributes again.
     adopted: &'b RefCell<Vec<Sexp>>,
+    /// The records in a list share one vector of names.
+    field_names: RefCell<Vec<(Rc<[Name]>, Protected)>>,
 }
 
 fn object_at(address: u64) -> Sexp {
@@ -86,7 +90,7 @@ fn store(vector: Sexp, kind: Kind, at: usize, atom: Atom, bits: u64) {
 
 impl<'b> Builder<'b> {
     pub fn new(origins: &'b [(usize, Sexp)], adopted: &'b RefCell<Vec<Sexp>>) -> Self {
-        Builder { origins, adopted }
+        Builder { origins, adopted, field_names: RefCell::default() }
     }
 
     pub fn value(&self, shape: &Shape, source: &dyn Source) -> Sexp {
@@ -96,6 +100,7 @@ impl<'b> Builder<'b> {
             Value::OrNull { value, .. } => self.value(value, source),
             Value::Opaque(address) => object_at(source.get(*address)),
             Value::Vector(vector) => self.vector(vector, source),
+            Value::Complex(parts) => self.complex(parts, source),
             Value::Record(record) => self.record(record, source, None),
             Value::List(list) => {
                 let result = Sexp::allocate_unguarded(Kind::List, source.get(list.length) as usize);
@@ -146,11 +151,20 @@ impl<'b> Builder<'b> {
             }
             match (old, from, &record.names) {
                 (None, Some(from), _) => result.copy_attributes(from),
-                (None, None, Some(names)) => result.set_attribute(symbol!("names"), *Sexp::from_strings(names)),
+                (None, None, Some(names)) => result.set_attribute(symbol!("names"), self.field_names(names)),
                 _ => {}
             }
             result
         })
+    }
+
+    fn field_names(&self, names: &Rc<[Name]>) -> Sexp {
+        let mut known = self.field_names.borrow_mut();
+        let at = known.iter().position(|(known, _)| Rc::ptr_eq(known, names)).unwrap_or_else(|| {
+            known.push((names.clone(), Sexp::from_strings(names)));
+            known.len() - 1
+        });
+        *known[at].1
     }
 
     pub fn labels(&self, labels: &Labels<Slot>, source: &dyn Source) -> Option<Sexp> {
@@ -214,11 +228,27 @@ impl<'b> Builder<'b> {
                     let bare = existing
                         .filter(is_ours)
                         .unwrap_or_else(|| self.elements(kind, vector.mode.element(), &vector.data, source));
-                    Sexp::keeping(&[bare], || decorate(bare, attributes, names, source));
+                    Sexp::keeping(&[bare], || decorate(self, bare, attributes, names, source));
                     bare
                 }
             };
             self.adopted.borrow_mut().extend(existing.filter(|_| vector.data.array().is_some()));
+            result
+        })
+    }
+
+    fn complex(&self, parts: &[Vector<Slot>; 2], source: &dyn Source) -> Sexp {
+        let result = Sexp::allocate_unguarded(Kind::Complex, Builder::length(&parts[0].data, source));
+        Sexp::keeping(&[result], || {
+            for (part, vector) in parts.iter().enumerate() {
+                let reals = self.elements(Kind::Double, Element::Real, &vector.data, source);
+                for (at, &real) in reals.doubles().unwrap_or_default().iter().take(result.len()).enumerate() {
+                    // SAFETY: the vector is new, and each of its elements is two doubles.
+                    unsafe { result.data_address().cast::<f64>().add(2 * at + part).write(real) };
+                }
+            }
+            let names = self.labels(&parts[0].attributes.names, source).unwrap_or(Sexp::null());
+            Sexp::keeping(&[names], || decorate(self, result, &parts[0].attributes, names, source));
             result
         })
     }
@@ -276,8 +306,10 @@ impl<'b> Builder<'b> {
     }
 }
 
+/// R's own list of dimnames, if the vector has kept one.
 fn dimnames_list(attributes: &Attributes<Slot>, source: &dyn Source) -> Option<Sexp> {
-    if let Dimnames::Known { list, .. } = attributes.dimnames { Some(object_at(source.get(list))) } else { None }
+    let Dimnames::Known { list, .. } = attributes.dimnames else { return None };
+    Some(source.get(list)).filter(|&address| address != 0).map(object_at)
 }
 
 fn has_exactly(object: Sexp, attributes: &Attributes<Slot>, names: Sexp, source: &dyn Source) -> bool {
@@ -292,11 +324,12 @@ fn has_exactly(object: Sexp, attributes: &Attributes<Slot>, names: Sexp, source:
     };
     same_others
         && parts.names.unwrap_or(Sexp::null()) == names
+        && parts.dimnames.is_none() == attributes.dimnames.is_none()
         && parts.dimnames == dimnames_list(attributes, source)
         && dim.eq(attributes.dim.iter().map(|extent| source.get(*extent)))
 }
 
-fn decorate(vector: Sexp, attributes: &Attributes<Slot>, names: Sexp, source: &dyn Source) {
+fn decorate(builder: &Builder, vector: Sexp, attributes: &Attributes<Slot>, names: Sexp, source: &dyn Source) {
     if let Some(others) = attributes.others {
         let from = object_at(source.get(others.from));
         if !others.first {
@@ -316,5 +349,15 @@ fn decorate(vector: Sexp, attributes: &Attributes<Slot>, names: Sexp, source: &d
             .for_each(|(at, extent)| store(dim, Kind::Integer, at, Atom::Length, source.get(*extent)));
         vector.set_attribute(symbol!("dim"), dim);
     }
-    dimnames_list(attributes, source).into_iter().for_each(|list| vector.set_attribute(symbol!("dimnames"), list));
+    let Dimnames::Known { labels, .. } = &attributes.dimnames else { return };
+    let list = dimnames_list(attributes, source).unwrap_or_else(|| {
+        let list = Sexp::allocate_unguarded(Kind::List, labels.len());
+        Sexp::keeping(&[list], || {
+            for (at, labels) in labels.iter().enumerate() {
+                list.set_element(at, builder.labels(labels, source).unwrap_or(Sexp::null()));
+            }
+        });
+        list
+    });
+    Sexp::keeping(&[list], || vector.set_attribute(symbol!("dimnames"), list));
 }

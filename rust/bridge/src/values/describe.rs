@@ -53,6 +53,7 @@ fn shape_of(object: Sexp, depth: usize) -> Shape {
         Kind::Integer => Some(Mode::Integer),
         Kind::Double => Some(Mode::Double),
         Kind::String => Some(Mode::Character),
+        Kind::Complex => Some(Mode::Double),
         Kind::List if depth > 0 => None,
         _ => return opaque(),
     };
@@ -60,6 +61,11 @@ fn shape_of(object: Sexp, depth: usize) -> Shape {
     let others = parts.others.map(|(class, first)| Others { from: Atom::Word.slot(), class, first });
     let Some(mode) = mode else { return list(object, &parts, others, depth - 1).unwrap_or_else(opaque) };
     let (data, na) = match object.len() {
+        1 if object.kind() == Kind::Complex => (Data::Items(vec![Atom::Real.slot()]), Na::Maybe),
+        _ if object.kind() == Kind::Complex => {
+            let place = Place { stride: Some(Atom::Word.slot()), ..Place::whole(Base::Frozen(Atom::Word.slot())) };
+            (Data::Stored { place, length: Atom::Length.slot() }, Na::Maybe)
+        }
         1..=SHORT => items(object),
         _ if compact_range(object).is_some() => (
             Data::Range { first: Atom::Int32.slot(), step: Atom::Whole.slot(), length: Atom::Length.slot() },
@@ -74,7 +80,12 @@ fn shape_of(object: Sexp, depth: usize) -> Shape {
     let dim = vec![Atom::Length.slot(); parts.dim.map_or(0, Sexp::len)];
     let attributes =
         Attributes { names: labels(parts.names), dim, dimnames, others, levels: labels(parts.levels), temporary: None };
-    Value::Vector(Vector { mode, data, na, attributes })
+    let vector = Vector { mode, data, na, attributes };
+    match object.kind() {
+        Kind::Complex if others.is_some() => opaque(),
+        Kind::Complex => Value::Complex(Box::new([vector.clone(), vector.bare()])),
+        _ => Value::Vector(vector),
+    }
 }
 
 fn items(object: Sexp) -> (Data<Slot>, Na) {

@@ -4,7 +4,7 @@
 use alchemy_air::shape::{Kind as Atom, Shape, Slot};
 use alchemy_air::typed::{Array, Element};
 use alchemy_air::value::{
-    Base, Class, Data, Dimnames, Labels, List, MAX_LENGTH, Mode, Na, Others, Record, Value, Vector,
+    Attributes, Base, Class, Data, Dimnames, Labels, List, MAX_LENGTH, Mode, Na, Others, Place, Record, Value, Vector,
 };
 
 use super::describe::is_rectangular;
@@ -132,6 +132,7 @@ impl Flattener<'_> {
                 self.value(object, value, exclusive)
             }
             Value::Vector(vector) => self.vector(object, vector, exclusive),
+            Value::Complex(parts) => self.complex(object, parts),
             Value::Record(record) => self.record(object, record, exclusive),
             Value::List(list) => self.list(object, list),
             Value::Function(_) => None,
@@ -155,7 +156,31 @@ impl Flattener<'_> {
             Mode::Mixed(rank) => self.sink.set(rank, own.rank()? as u64),
             mode => check(mode == own)?,
         }
-        let (parts, attributes) = (Parts::of(object)?, &shape.attributes);
+        self.attributes(object, &shape.attributes)?;
+        self.data(object, shape.mode.element(), &shape.data, shape.na, exclusive)
+    }
+
+    fn complex(&mut self, object: Sexp, parts: &[Vector<Slot>; 2]) -> Option<()> {
+        check(object.kind() == Kind::Complex && !object.is_altrep() && object.len() as i64 <= MAX_LENGTH)?;
+        for (at, part) in parts.iter().enumerate() {
+            match part.data {
+                Data::Items(ref items) if items.len() == 1 && object.len() == 1 => {
+                    self.sink.set(items[0], object.complex_at(0)[at].to_bits());
+                }
+                Data::Stored { place: Place { base: Base::Frozen(address), stride: Some(stride), .. }, length } => {
+                    let first = object.data_address() as usize + at * size_of::<f64>();
+                    [(address, first), (stride, 2), (length, object.len())]
+                        .into_iter()
+                        .for_each(|(slot, bits)| self.sink.set(slot, bits as u64));
+                }
+                _ => return None,
+            }
+        }
+        self.attributes(object, &parts[0].attributes)
+    }
+
+    fn attributes(&mut self, object: Sexp, attributes: &Attributes<Slot>) -> Option<()> {
+        let parts = Parts::of(object)?;
         self.others(object, &parts, attributes.others)?;
         self.labels(parts.names, &attributes.names)?;
         self.labels(parts.levels, &attributes.levels)?;
@@ -171,7 +196,7 @@ impl Flattener<'_> {
             }
             _ => return None,
         }
-        self.data(object, shape.mode.element(), &shape.data, shape.na, exclusive)
+        Some(())
     }
 
     fn labels(&mut self, strings: Option<Sexp>, shape: &Labels<Slot>) -> Option<()> {

@@ -29,6 +29,7 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::syntax("return"),
     Builtin::syntax("missing"),
     Builtin::syntax("::"),
+    Builtin::syntax("@"),
     passing("(", &[""]),
     passing("invisible", &["x"]).invisibly(),
     Builtin::strict("identity", &["x"], |_, args| args.required(0).cloned()).accepts(ALL_CLASSES),

@@ -1,42 +1,45 @@
 //! The map family: functions that call a function once for each element of some collections.
 
+use std::rc::Rc;
+
 use alchemy_air::program::Over;
+use alchemy_air::shape::Shape;
 use alchemy_air::tree::Name;
 use alchemy_air::typed::{Binary, For, Operand, Origin, Stmt};
-use alchemy_air::value::{Attributes, Class, Dimnames, Labels, List, Mode, Value, Vector};
+use alchemy_air::value::{Attributes, Class, Dimnames, Labels, List, Mode, Record, Value, Vector};
 
-use super::apply;
+use super::attributes::new_dimnames;
 use super::combining::unlist;
 use super::matrices::{rows_and_columns, slice};
-use super::sequences::repeated;
 use crate::arguments::{Arguments, Supplied};
 use crate::caller::{Caller, Promise};
 use crate::select::{dimension_labels, nth};
 use crate::table::Builtin;
 use crate::vector::labels;
-use crate::{Emitter, Outcome, unsupported};
+use crate::{Emitter, Outcome, Scalar, unsupported};
 
 const RAGGED: &str = "the results of a map differ in length or type";
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::lazy("lapply", &["X", "FUN", "..."], |caller, args| over_elements(caller, args, false).map(Value::List)),
     Builtin::lazy("sapply", &["X", "FUN", "...", "simplify", "USE.NAMES"], |caller, args| {
-        let (simplifies, uses_names) = (option(caller, args, 3)?, option(caller, args, 4)?);
+        let (simplifies, uses_names) = (option(caller, args.get(3), true)?, option(caller, args.get(4), true)?);
         let results = over_elements(caller, args, uses_names)?;
         if simplifies { simplified(caller.emitter(), &results).map(Value::from) } else { Ok(Value::List(results)) }
     }),
     Builtin::lazy("vapply", &["X", "FUN", "FUN.VALUE", "...", "USE.NAMES"], vapply),
-    Builtin::lazy("Map", &["f", "..."], |caller, args| over_several(caller, args).map(Value::List)),
-    Builtin::lazy("mapply", &["FUN", "...", "!MoreArgs", "SIMPLIFY", "!USE.NAMES"], |caller, args| {
-        let simplifies = option(caller, args, 3)?;
-        let results = over_several(caller, args)?;
+    Builtin::lazy("Map", &["f", "..."], |caller, args| over_several(caller, args, None).map(Value::List)),
+    Builtin::lazy("mapply", &["FUN", "...", "MoreArgs", "SIMPLIFY", "!USE.NAMES"], |caller, args| {
+        let simplifies = option(caller, args.get(3), true)?;
+        let results = over_several(caller, args, args.get(2))?;
         if simplifies { simplified(caller.emitter(), &results).map(Value::from) } else { Ok(Value::List(results)) }
     }),
     Builtin::lazy("apply", &["X", "MARGIN", "FUN", "...", "!simplify"], over_margin),
-    Builtin::lazy("outer", &["X", "Y", "FUN", "..."], outer),
+    Builtin::lazy("replicate", &["n", "expr", "simplify"], replicate),
 ];
 
 /// One argument of each call of a mapped function.
+#[expect(clippy::large_enum_variant, reason = "a map has a few feeds, and only while it is compiled")]
 pub enum Feed {
     Part(Option<Name>, Over, Value),
     Same(Supplied<Promise>),
@@ -55,13 +58,17 @@ pub fn map(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], first: Ope
     let row = call_once(caller, function, feeds, position);
     let e = caller.emitter();
     each.body = e.close();
-    let (element, row) = row?;
+    Ok(collect(e, each, row?))
+}
+
+/// Ends a loop whose body has computed a row, by storing that in a new list.
+fn collect(e: &mut Emitter, mut each: For, (element, row): (Rc<Shape>, Value)) -> List {
     let results = e.new_list(element, each.to);
     e.open();
-    e.store_row(&results, index, &row);
+    e.store_row(&results, Operand::Temp(each.index), &row);
     each.body.extend(e.close());
     e.push(Stmt::For(each));
-    Ok(results)
+    results
 }
 
 fn call_once(
@@ -69,7 +76,7 @@ fn call_once(
     function: &Value,
     feeds: &[Feed],
     index: Operand,
-) -> Outcome<(std::rc::Rc<alchemy_air::shape::Shape>, Value)> {
+) -> Outcome<(Rc<Shape>, Value)> {
     let mut arguments = Vec::new();
     for feed in feeds {
         arguments.push(match feed {
@@ -81,7 +88,11 @@ fn call_once(
         });
     }
     let result = caller.call(function, arguments)?;
-    let e = caller.emitter();
+    as_row(caller.emitter(), result)
+}
+
+/// A value as an element of a list, and the shape of such elements.
+fn as_row(e: &mut Emitter, result: Value) -> Outcome<(Rc<Shape>, Value)> {
     let result = with_real_doubles(e, result);
     let element = e.element_shape([e.shape_of(&result)])?;
     e.conform(&result, &element).map(|row| (element, row))
@@ -92,7 +103,7 @@ fn with_real_doubles(e: &mut Emitter, result: Value) -> Value {
     match result {
         Value::Vector(x) if x.is_scalar() && x.mode.element() == Mode::<Operand>::Double.element() => {
             let only = e.element(&x, Operand::ZERO);
-            let real = crate::Scalar { value: e.real(only), ..only };
+            let real = Scalar { value: e.real(only), ..only };
             Vector::from(real).with(x.attributes).into()
         }
         other => other,
@@ -117,24 +128,35 @@ fn part(e: &mut Emitter, over: Over, whole: &Value, index: Operand) -> Outcome<V
 pub fn collection(e: &mut Emitter, value: &Value) -> Outcome<Value> {
     match e.present(value)? {
         Value::Record(_) => e.list(value).map(Value::List),
-        Value::List(list) => Ok(Value::List(list.clone())),
+        whole @ (Value::List(_) | Value::Complex(_)) => Ok(whole.clone()),
         _ if value.class() != Class::Plain => unsupported("a factor or date is mapped over"),
         _ => e.vector(value).map(Value::from),
     }
 }
 
-fn map_all(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], length: Operand) -> Outcome<List> {
+pub fn map_all(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], length: Operand) -> Outcome<List> {
     let each = caller.emitter().new_for(Origin::Sequence, Operand::ZERO, length);
     map(caller, function, feeds, Operand::ZERO, each)
 }
 
-/// A logical option that defaults to TRUE.
-fn option(caller: &mut dyn Caller, args: &Arguments<Promise>, at: usize) -> Outcome<bool> {
-    let value = args.get(at).map(|&promise| caller.force(promise)).transpose()?;
-    caller.emitter().flag(value.as_ref(), true)
+/// A logical argument that must be known when compiling.
+pub fn option(caller: &mut dyn Caller, argument: Option<&Promise>, default: bool) -> Outcome<bool> {
+    let value = argument.map(|&promise| caller.force(promise)).transpose()?;
+    caller.emitter().flag(value.as_ref(), default)
 }
 
-fn with_dots(first: Feed, args: &Arguments<Promise>) -> Vec<Feed> {
+/// The zero-based dimension of a matrix that an argument gives.
+pub fn margin(caller: &mut dyn Caller, argument: Promise) -> Outcome<usize> {
+    let margin = caller.force(argument)?;
+    let e = caller.emitter();
+    let margin = e.count(&margin)?;
+    match e.constant(margin) {
+        Some(margin @ 1..=2) => Ok(margin as usize - 1),
+        _ => unsupported("a margin varies"),
+    }
+}
+
+pub fn with_dots(first: Feed, args: &Arguments<Promise>) -> Vec<Feed> {
     [first].into_iter().chain(args.dots.iter().cloned().map(Feed::Same)).collect()
 }
 
@@ -162,27 +184,93 @@ fn over_elements(caller: &mut dyn Caller, args: &Arguments<Promise>, strings_nam
     Ok(List { names, ..map_all(caller, &function, &with_dots(Feed::Part(None, Over::Elements, x), args), length)? })
 }
 
-fn over_several(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<List> {
+fn over_several(caller: &mut dyn Caller, args: &Arguments<Promise>, more: Option<&Promise>) -> Outcome<List> {
     let function = caller.function(*args.required(0)?)?;
-    let values = args.dot_values()?.into_iter().map(|&promise| caller.force(promise)).collect::<Outcome<Vec<_>>>()?;
+    let mut collections = Vec::new();
+    for (dot, &promise) in args.dots.iter().zip(args.dot_values()?) {
+        let value = caller.force(promise)?;
+        collections.push((dot.name.clone(), collection(caller.emitter(), &value)?));
+    }
+    let more = match more.map_or(Ok(Value::Null), |&more| caller.force(more))? {
+        Value::Null => Vec::new(),
+        // R would evaluate a name or a call among them.
+        Value::Record(record) if record.others.is_none() && !record.fields.iter().any(may_be_code) => {
+            named_fields(&record).into_iter().map(|(name, field)| Feed::Part(name, Over::Whole, field)).collect()
+        }
+        _ => return unsupported("`MoreArgs` is not known when compiling"),
+    };
+    let names = collections.first().map_or(Ok(Labels::None), |(_, first)| result_names(caller.emitter(), first, true))?;
+    Ok(List { names, ..map_in_step(caller, &function, collections, more)? })
+}
+
+pub fn may_be_code(value: &Value) -> bool {
+    match value {
+        Value::OrNull { value, .. } => may_be_code(value),
+        _ => matches!(value, Value::Opaque(_)),
+    }
+}
+
+/// The fields of a list as the arguments of a call.
+pub fn named_fields(record: &Record) -> Vec<(Option<Name>, Value)> {
+    let name = |at: usize| record.names.as_ref().map(|names| names[at].clone()).filter(|name| !name.is_empty());
+    record.fields.iter().enumerate().map(|(at, field)| (name(at), field.clone())).collect()
+}
+
+/// Maps over collections that are as long as the first, or have one element.
+pub fn map_in_step(
+    caller: &mut dyn Caller,
+    function: &Value,
+    collections: Vec<(Option<Name>, Value)>,
+    more: Vec<Feed>,
+) -> Outcome<List> {
     let e = caller.emitter();
-    let collections = values.iter().map(|value| collection(e, value)).collect::<Outcome<Vec<_>>>()?;
-    let Some(first) = collections.first() else { return unsupported("there is nothing to map over") };
-    let (length, names) = (e.length(first)?, result_names(e, first, true)?);
+    let Some((_, first)) = collections.first() else { return unsupported("there is nothing to map over") };
+    let length = e.length(first)?;
     e.require_less(Operand::ZERO, length, "a collection is empty")?;
     let mut feeds = Vec::new();
-    for (dot, collection) in args.dots.iter().zip(collections) {
+    for (name, collection) in collections {
         let own = e.length(&collection)?;
         if own != Operand::ONE {
             e.require_equal(own, length, "collections differ in length")?;
         }
-        feeds.push(Feed::Part(
-            dot.name.clone(),
-            if own == length || own != Operand::ONE { Over::Elements } else { Over::Recycled },
-            collection,
-        ));
+        let over = if own == length || own != Operand::ONE { Over::Elements } else { Over::Recycled };
+        feeds.push(Feed::Part(name, over, collection));
     }
-    Ok(List { names, ..map_all(caller, &function, &feeds, length)? })
+    feeds.extend(more);
+    map_all(caller, function, &feeds, length)
+}
+
+/// A list from a function that computes each element independently.
+pub fn build_list(
+    e: &mut Emitter,
+    length: Operand,
+    element: impl FnOnce(&mut Emitter, Operand) -> Outcome<Value>,
+) -> Outcome<List> {
+    let (each, row) = e.build_for(Origin::Sequence, length, |e, index, _| {
+        e.poll();
+        element(e, index).and_then(|value| as_row(e, value))
+    })?;
+    Ok(collect(e, each, row))
+}
+
+/// The length that all elements of a list must have. It has at least one.
+pub fn common_length(e: &mut Emitter, list: &List) -> Outcome<Operand> {
+    let first = e.row(list, Operand::ZERO);
+    let common = e.length(&first)?;
+    if common.as_int().is_none() {
+        e.fold(list.length, [], |e, index, []| {
+            let row = e.row(list, index);
+            let length = e.length(&row)?;
+            e.require_equal(length, common, RAGGED).map(|()| [])
+        })?;
+    }
+    Ok(common)
+}
+
+/// Results that must all have length one, as a vector without names.
+pub fn single_elements(e: &mut Emitter, results: &List) -> Outcome<Vector> {
+    let (flat, length) = (unlist(e, results)?, common_length(e, results)?);
+    e.require_equal(length, Operand::ONE, RAGGED).map(|()| flat.bare())
 }
 
 /// Results of one length as a vector or a matrix.
@@ -194,19 +282,13 @@ fn simplified(e: &mut Emitter, results: &List) -> Outcome<Vector> {
         return Ok(flat);
     }
     e.require_less(Operand::ONE, first.length(), RAGGED)?;
-    if first.length().as_int().is_none() {
-        e.fold(results.length, [], |e, index, []| {
-            let row = e.row(results, index);
-            let length = e.length(&row)?;
-            e.require_equal(length, first.length(), RAGGED).map(|()| [])
-        })?;
-    }
-    let dimnames = if flat.attributes.names.is_none() { Dimnames::None } else { Dimnames::Unknown };
+    common_length(e, results)?;
+    let dimnames = new_dimnames(vec![first.attributes.names.clone(), results.names.clone()]);
     Ok(flat.with(Attributes { dimnames, ..Attributes::with_dim(vec![first.length(), results.length]) }))
 }
 
 fn vapply(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value> {
-    let uses_names = option(caller, args, 4)?;
+    let uses_names = option(caller, args.get(4), true)?;
     let template = caller.force(*args.required(2)?)?;
     let results = over_elements(caller, args, true)?;
     let e = caller.emitter();
@@ -227,48 +309,30 @@ fn vapply(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value> 
 
 fn over_margin(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value> {
     let function = caller.function(*args.required(2)?)?;
-    let (x, margin) = (caller.force(*args.required(0)?)?, caller.force(*args.required(1)?)?);
+    let (x, margin) = (caller.force(*args.required(0)?)?, margin(caller, *args.required(1)?)?);
     let e = caller.emitter();
-    let (matrix, margin) = (e.vector(&x)?, e.count(&margin)?);
+    let matrix = e.vector(&x)?;
     rows_and_columns(&matrix)?;
-    let Some(margin @ 0..=1) = e.constant(margin).map(|margin| (margin - 1) as usize) else {
-        return unsupported("the margin of `apply` varies");
-    };
     e.require_less(Operand::ZERO, matrix.length(), "a matrix is empty")?;
     let (length, names) = (matrix.attributes.dim[margin], dimension_labels(&matrix, margin).clone());
     let results = map_all(caller, &function, &with_dots(Feed::Part(None, Over::Margin(margin), x), args), length)?;
     let simple = simplified(caller.emitter(), &List { names: names.clone(), ..results })?;
     let attributes = match (simple.attributes.dim.is_empty(), &matrix.attributes.dimnames) {
         (true, _) => Attributes::named(names),
-        (false, Dimnames::None) => simple.attributes.clone(),
+        (false, Dimnames::None) if simple.attributes.dimnames.is_none() => simple.attributes.clone(),
         (false, _) => Attributes { dimnames: Dimnames::Unknown, ..simple.attributes.clone() },
     };
     Ok(simple.with(attributes).into())
 }
 
-fn outer(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value> {
-    let (x, y) = (caller.force(*args.required(0)?)?, caller.force(*args.required(1)?)?);
-    // R takes plain products from its BLAS, whose zeros and missing values may differ.
-    let chosen = caller.force(*args.get(2).map_or_else(|| unsupported("`outer` uses the BLAS"), Ok)?)?;
-    if caller.emitter().constant_text(&chosen).as_deref() == Some("*") {
-        return unsupported("`outer` uses the BLAS");
+fn replicate(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value> {
+    let (count, function) = (caller.force(*args.required(0)?)?, caller.thunk(*args.required(1)?)?);
+    let simplifies = option(caller, args.get(2), true)?;
+    let (count, zero) = (caller.emitter().count(&count)?, Scalar::integer(Operand::ZERO).into());
+    let feeds = [Feed::Same(Supplied::unnamed(caller.promise_of(zero)))];
+    let results = map_all(caller, &function, &feeds, count)?;
+    if args.get(2).is_none() && matches!(&*results.element, Value::Vector(x) if !x.attributes.dim.is_empty()) {
+        return unsupported("`replicate` makes an array");
     }
-    let function = caller.function(*args.required(2)?)?;
-    let e = caller.emitter();
-    let (x, y) = (super::ordering::plain(e, &x)?, super::ordering::plain(e, &y)?);
-    let (dim, length) = (vec![x.length(), y.length()], e.product([x.length(), y.length()])?);
-    let expand = |e: &mut Emitter, side: &Vector, each: Operand| {
-        Ok(Value::from(repeated(e, side, each, length)?.with(Attributes::named(side.attributes.names.lost()))))
-    };
-    let sides = [expand(e, &x, Operand::ONE)?, expand(e, &y, x.length())?];
-    let arguments =
-        sides.map(|side| Supplied::unnamed(caller.promise_of(side))).into_iter().chain(args.dots.iter().cloned());
-    let result = caller.call(&function, arguments.collect())?;
-    let e = caller.emitter();
-    let result =
-        super::ordering::plain(e, &result).map(Value::from).and_then(|result| apply(e, "unname", &[&result]))?;
-    let result = e.vector(&result)?;
-    e.require_equal(result.length(), length, RAGGED)?;
-    let dimnames = if x.attributes.is_empty() && y.attributes.is_empty() { Dimnames::None } else { Dimnames::Unknown };
-    Ok(result.with(Attributes { dimnames, ..Attributes::with_dim(dim) }).into())
+    if simplifies { simplified(caller.emitter(), &results).map(Value::from) } else { Ok(Value::List(results)) }
 }

@@ -1,8 +1,20 @@
 //! The entries of the table, by topic.
 
 mod arithmetic;
+mod attributes;
+mod grids;
+mod groups;
+mod indirect;
+mod kinds;
+mod positions;
+mod purrr;
+mod reductions;
+mod sets;
+mod spacing;
+mod statistics;
 mod coercion;
 pub mod combining;
+pub mod complex;
 mod construction;
 mod control;
 mod distributions;
@@ -28,16 +40,27 @@ pub const GROUPS: &[(&str, &[Builtin])] = &[
     ("Arithmetic", arithmetic::BUILTINS),
     ("Comparison and logic", logic::BUILTINS),
     ("Mathematical functions", math::BUILTINS),
+    ("Complex numbers", complex::BUILTINS),
     ("Distributions", distributions::BUILTINS),
     ("Summaries", summaries::BUILTINS),
+    ("Summaries", statistics::BUILTINS),
     ("Searching and sorting", ordering::BUILTINS),
+    ("Sets and duplicates", sets::BUILTINS),
     ("Sequences", sequences::BUILTINS),
     ("Making vectors and lists", construction::BUILTINS),
     ("Combining", combining::BUILTINS),
     ("Matrices", matrices::BUILTINS),
+    ("Matrices", positions::BUILTINS),
     ("Types and sizes", inspection::BUILTINS),
+    ("Types and sizes", kinds::BUILTINS),
     ("Conversion", coercion::BUILTINS),
+    ("Attributes", attributes::BUILTINS),
     ("Maps", maps::BUILTINS),
+    ("Maps", reductions::BUILTINS),
+    ("Maps", grids::BUILTINS),
+    ("Maps", groups::BUILTINS),
+    ("Maps", indirect::BUILTINS),
+    ("Maps of purrr", purrr::BUILTINS),
 ];
 
 /// The names of a builtin's formals.

@@ -1,7 +1,7 @@
 //! EMBA finds the embarrassingly parallel: maps, and operations on whole vectors. It fuses those into single
 //! passes, drops the vectors that are then never needed, and marks what is left as skeletons.
 
-mod dead_code;
+pub(crate) mod dead_code;
 mod fusion;
 mod moves;
 

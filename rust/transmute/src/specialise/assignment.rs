@@ -10,6 +10,7 @@ use alchemy_air::value::{Base, Class, Data, Value};
 use alchemy_builtins::arguments::Supplied;
 use alchemy_builtins::caller::Caller;
 use alchemy_builtins::functions::combining::combine;
+use alchemy_builtins::functions::complex;
 use alchemy_builtins::{Outcome, Stop, assign, select, unsupported};
 
 use super::Specialiser;
@@ -68,7 +69,7 @@ impl Specialiser<'_, '_> {
         }
     }
 
-    fn owns(&self, name: &Name) -> impl Fn(Array) -> bool + use<> {
+    pub(super) fn owns(&self, name: &Name) -> impl Fn(Array) -> bool + use<> {
         let own: Vec<Array> = self
             .owners
             .iter()
@@ -108,8 +109,14 @@ impl Specialiser<'_, '_> {
             root = value;
         }
         let Some(name) = root.as_name() else { return unsupported("the target of an assignment is not a variable") };
-        let old = self.variable(name)?;
         let steps = calls.into_iter().rev().map(|(call, rest)| self.step(call, rest)).collect::<Outcome<Vec<_>>>()?;
+        self.e.place = self.place_of(node);
+        if let [Step::Element(subscripts)] = &steps[..]
+            && let Some(stored) = self.store_in_journal(name, subscripts.first().and_then(Option::as_ref), value)
+        {
+            return stored;
+        }
+        let old = self.variable(name)?;
         let new = self.replace(name, Some(Path::default()), &old, &steps, value, self.place_of(node))?;
         self.assign(name, &new)
     }
@@ -182,6 +189,22 @@ impl Specialiser<'_, '_> {
         let in_place = self.owns(name);
         let owns: assign::Owns = if path.is_some() { &in_place } else { &|_| false };
         let new = match step {
+            Step::Subset(subscripts) | Step::Element(subscripts) if let Value::Complex(targets) = old => {
+                let replace =
+                    if matches!(step, Step::Subset(_)) { assign::replace_subset } else { assign::replace_element };
+                let mut parts = complex::parts(&mut self.e, value)?;
+                for (part, target) in parts.iter_mut().zip(targets.iter()) {
+                    let target = target.clone().with(targets[0].attributes.clone()).into();
+                    let changed = replace(&mut self.e, &target, &borrowed(subscripts), &part.clone().into(), owns)?;
+                    *part = self.e.vector(&changed)?;
+                }
+                // R fills a gap with an NA whose imaginary part depends on its version.
+                if parts[0].length() == targets[0].length() {
+                    Ok(complex::joined(parts))
+                } else {
+                    unsupported("a complex vector grows")
+                }
+            }
             Step::Subset(subscripts) => assign::replace_subset(&mut self.e, old, &borrowed(subscripts), value, owns),
             Step::Element(subscripts) => assign::replace_element(&mut self.e, old, &borrowed(subscripts), value, owns),
             Step::Field(field) => assign::replace_field(&mut self.e, old, field, value, owns),

@@ -43,6 +43,7 @@ impl Specialiser<'_, '_> {
             return arm(self, holds);
         }
         let (entry, position) = (self.state.clone(), self.e.position.clone());
+        let (sure, departures) = (self.sure_if_filled.take(), self.departures);
         let mut side = |this: &mut Self, holds: bool| {
             (this.state, this.e.position) = (entry.clone(), position.clone());
             this.e.open();
@@ -68,6 +69,7 @@ impl Specialiser<'_, '_> {
         };
         self.e.push(Stmt::If { condition, then, otherwise });
         self.e.position = position;
+        self.sure_if_filled = sure.filter(|_| self.departures == departures);
         let edges = [first, second];
         self.merge_variables(&entry, &edges);
         self.merge_values(&edges)
@@ -75,6 +77,7 @@ impl Specialiser<'_, '_> {
 
     pub(super) fn close_arm(&mut self, outcome: Outcome<Value>) -> (Block, Option<Edge>) {
         let edge = outcome.map(|value| self.edge(value)).map_err(|stop| self.e.end_with(stop)).ok();
+        self.departures += usize::from(edge.is_none());
         (self.e.close(), edge)
     }
 

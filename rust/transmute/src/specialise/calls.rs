@@ -9,9 +9,9 @@ use alchemy_air::typed::{Exit, Label, Operand, Stmt};
 use alchemy_air::value::{Class, Value};
 use alchemy_builtins::arguments::{Arguments, DOTS, Supplied, match_arguments};
 use alchemy_builtins::caller::{Branch, Caller, Promise};
-use alchemy_builtins::functions::formal_names;
+use alchemy_builtins::functions::{complex, formal_names};
 use alchemy_builtins::table::{self, Builtin, Meaning, REFUSED};
-use alchemy_builtins::{Emitter, Outcome, Scalar, Stop, select, unsupported};
+use alchemy_builtins::{Emitter, Outcome, Scalar, Stop, unsupported};
 
 use super::branches::Edge;
 use super::evaluate::Use;
@@ -111,6 +111,23 @@ impl<'a> Caller<'a> for Specialiser<'a, '_> {
         }
     }
 
+    fn lambda(&mut self, promise: Promise) -> Outcome<Value> {
+        self.function_or_formula(promise)
+    }
+
+    fn thunk(&mut self, promise: Promise) -> Outcome<Value> {
+        self.function_from_code(promise)
+    }
+
+    fn builtin_name(&self, function: &Value) -> Option<&'static str> {
+        let Value::Function(function) = *function else { return None };
+        if let Callable::Builtin(builtin) = self.callables[function] { Some(builtin.name) } else { None }
+    }
+
+    fn let_result_print(&mut self) {
+        self.visible = Some(true);
+    }
+
     fn prepare_calls(&mut self, function: &Value, arguments: &[Supplied<Promise>]) {
         arguments.iter().filter_map(|argument| argument.value).for_each(|promise| self.try_ahead(promise, false));
         if let Value::Function(function) = function
@@ -126,7 +143,12 @@ impl<'a> Caller<'a> for Specialiser<'a, '_> {
         let Value::Function(function) = *function else { return unsupported("a function is not known when compiling") };
         let (entry, place) = (self.state.clone(), self.e.place);
         self.e.place = place.child("call");
+        // Only the map that is the whole program is known to make a call.
+        let sure = self.sure_if_filled.clone();
+        self.sure_if_filled = sure.clone().filter(|_| self.result.progress.is_some() && self.activations.is_empty());
+        let departures = self.departures;
         let value = self.apply(function, arguments, false);
+        self.sure_if_filled = sure.filter(|_| self.departures == departures);
         let later = std::mem::replace(&mut self.state, entry);
         self.forget_forced(&later);
         self.e.place = place;
@@ -235,6 +257,11 @@ impl Specialiser<'_, '_> {
         if let Some(Builtin { name, meaning: Meaning::Syntax, .. }) = builtin {
             return self.syntax(node, name, params, usage);
         }
+        if let (Some("length"), [only]) = (builtin.map(|builtin| builtin.name), params)
+            && let Some(length) = self.journalled_length(&only.value)
+        {
+            return length;
+        }
         let chooses = builtin.is_some_and(|builtin| builtin.name == "switch") && self.may_assign && !self.is_at_site();
         let mut arguments = Vec::new();
         for (at, ParamExpr { name, value }) in params.iter().enumerate() {
@@ -266,8 +293,12 @@ impl Specialiser<'_, '_> {
             ("$", [object, field]) if let Some(field) = field.as_name() => {
                 let object = self.operand(object)?;
                 self.e.place = self.place_of(node);
-                object.class().name().map_or(Ok(()), |class| self.require_no_method("$", class))?;
-                select::field(&mut self.e, &object, field)
+                self.field(&object, field)
+            }
+            ("@", [object, slot]) if let Some(slot) = slot.as_name() => {
+                let object = self.operand(object)?;
+                let probe = self.probe_of(&object).map_or_else(|| unsupported(not_compiled("@")), Ok)?;
+                self.input(Question::Slot(probe, slot.clone()), slot)
             }
             ("::", [package, name]) if let (Some(package), Some(name)) = (package.as_name(), name.as_name()) => {
                 self.input(Question::Exported(package.clone(), name.clone()), name)
@@ -380,9 +411,17 @@ impl Specialiser<'_, '_> {
                 let dots =
                     matched.dots.iter().map(|dot| Ok(Supplied { name: dot.name.clone(), value: value(&dot.value)? }));
                 let arguments = Arguments { formals, dots: dots.collect::<Outcome<_>>()?, has_symbols };
-                meaning(&mut self.e, &arguments)
+                let mut values = arguments.formals.iter().chain(arguments.dots.iter().map(|dot| &dot.value)).flatten();
+                if values.any(is_complex) {
+                    complex::call(&mut self.e, builtin.name, meaning, &arguments)
+                } else {
+                    meaning(&mut self.e, &arguments)
+                }
             }
         };
+        if builtin.ends_with_call {
+            return value;
+        }
         // Functions that pass an argument through leave it to that whether it prints.
         let passes_through = matches!(builtin.name, "switch" | "identity" | "force");
         self.visible = if passes_through { None } else { Some(!builtin.invisible) };
@@ -488,6 +527,11 @@ impl Specialiser<'_, '_> {
                 self.state.bindings.remove(&(scope, name));
                 continue;
             }
+            if let Some(&Binding::Argument(promise)) = self.binding(&name)
+                && matches!(&self.promises[promise.0], Pending::Code { node, .. } if matches!(node.expr, Expr::ConstantExpr(_)))
+            {
+                self.try_ahead(promise, true);
+            }
             let stays =
                 |local: &Local| local.value.contents().arrays.iter().all(|(_, array)| !self.owners.contains_key(array));
             let local = self.local_in(&self.state, &name).flatten().filter(stays);
@@ -500,4 +544,8 @@ fn is_built_into_bytecode(builtin: &Builtin) -> bool {
     matches!(builtin.meaning, Meaning::Syntax)
         || builtin.name == "switch"
         || !builtin.name.starts_with(char::is_alphabetic)
+}
+
+fn is_complex(value: &Value) -> bool {
+    if let Value::OrNull { value, .. } = value { is_complex(value) } else { matches!(value, Value::Complex(_)) }
 }

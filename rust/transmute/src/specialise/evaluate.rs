@@ -116,7 +116,10 @@ impl Specialiser<'_, '_> {
             Constant::Logical(None) => self.e.na_of(Mode::Logical),
             Constant::Integer(None) => self.e.na_of(Mode::Integer),
             Constant::Real(value) => Scalar::number(value),
-            Constant::Complex(..) => return unsupported("complex numbers are not compiled"),
+            Constant::Complex(real, imaginary) => {
+                let part = |part: f64| Scalar::double(Operand::real(part)).or_na(part.is_nan()).into();
+                return Ok(Value::Complex(Box::new([part(real), part(imaginary)])));
+            }
             Constant::String(ref text) => {
                 Scalar::new(Mode::Character, self.e.string(text.as_deref())).or_na(text.is_none())
             }

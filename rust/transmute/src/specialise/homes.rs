@@ -61,7 +61,10 @@ impl Specialiser<'_, '_> {
     fn home_in(&mut self, scope: ScopeId, name: &Name, shape: &Shape) -> Shape {
         let variable = Path::default().child((scope, name));
         let slots = shape.map(&mut Finder { homes: &mut self.homes, kernel: &mut self.e.kernel, variable });
-        self.owners.extend(slots.contents().arrays.into_iter().map(|(_, array)| (array, (scope, name.clone()))));
+        let (contents, names) = (slots.contents(), &mut self.result.names);
+        self.owners.extend(contents.arrays.iter().map(|&(_, array)| (array, (scope, name.clone()))));
+        names.arrays.extend(contents.arrays.iter().map(|&(_, array)| (array, name.clone())));
+        names.vars.extend(contents.atoms.iter().map(|(_, slot)| (slot.var(), name.clone())));
         slots
     }
 
@@ -163,6 +166,7 @@ impl Specialiser<'_, '_> {
     }
 
     pub(super) fn finish_assignment(&mut self, name: &Name, arrival: Arrival) {
+        self.assigned_so_far.extend((self.scope == SITE).then(|| name.clone()));
         let local = if self.is_at_site() {
             let before =
                 if let Some(Binding::Local(local)) = self.binding(name) { local.held.clone() } else { Vec::new() };

@@ -7,8 +7,8 @@ use alchemy_air::services::{Answer, Environment, Probe, Question, Reply};
 use alchemy_air::shape::{ANY_ARRAY, Kind, Mapping, Path, Shape, Slot};
 use alchemy_air::tree::Name;
 use alchemy_air::typed::{self, Array, Element, Hole, Operand, Type};
-use alchemy_air::value::{Data, MAX_LENGTH, Na, SHORT, Value};
-use alchemy_builtins::{Outcome, Stop, table, unsupported};
+use alchemy_air::value::{Data, MAX_LENGTH, Na, Record, SHORT, Value};
+use alchemy_builtins::{Outcome, Stop, select, table, unsupported};
 use rustc_hash::FxHashMap;
 
 use super::calls::Callable;
@@ -21,6 +21,10 @@ pub struct Inputs {
     pub unforced: FxHashMap<Name, Probe>,
     /// The kernel variables that hold each input.
     slots: FxHashMap<Probe, Shape>,
+    /// How to ask R about the objects that the kernel cannot look into.
+    opaque: FxHashMap<Operand, (Probe, Option<Name>)>,
+    /// The promises that are forced before the program begins.
+    forced_first: Vec<Probe>,
     /// Whether anything has been read that forcing a promise could change.
     read_shared: bool,
 }
@@ -45,6 +49,8 @@ impl Inputs {
             opening: Opening::new(hole),
             unforced: FxHashMap::default(),
             slots: FxHashMap::default(),
+            opaque: FxHashMap::default(),
+            forced_first: Vec::new(),
             read_shared: false,
         }
     }
@@ -66,7 +72,7 @@ impl Specialiser<'_, '_> {
     /// The answer to a question as a value. `name` is what the user knows it by.
     pub(super) fn input(&mut self, question: Question, name: &str) -> Outcome<Value> {
         let reply = self.e.services.ask(question.clone());
-        if reply.unforced {
+        if reply.unforced && !self.force_at_start(reply.probe) {
             let forced = self.is_forced(reply.probe);
             let early = || Cause::NeedsR(format!("`{name}` has not been evaluated yet").into());
             let exit = self.e.exit(if self.early { early() } else { Cause::Force(reply.probe) });
@@ -106,6 +112,65 @@ impl Specialiser<'_, '_> {
         unconditional && untouched && self.e.is_silent
     }
 
+    /// Has a promise forced before the program begins, which keeps the test out of its loops, if the first round of
+    /// each is sure to come here. Forcing it is silent, so it makes no difference when in that round it happens.
+    pub(super) fn force_at_start(&mut self, probe: Probe) -> bool {
+        if self.inputs.forced_first.contains(&probe) {
+            return true;
+        }
+        let Some(lengths) = self.sure_if_filled.clone().filter(|_| !self.early && !self.instances.is_inside()) else {
+            return false;
+        };
+        self.inputs.forced_first.extend(lengths.is_empty().then_some(probe));
+        self.at_opening(|this| {
+            let forced = this.is_forced(probe);
+            let fine = lengths.into_iter().fold(forced, |fine, length| {
+                let empty = this.e.equal(length, Operand::ZERO);
+                this.e.or(fine, empty)
+            });
+            let exit = this.e.exit(Cause::Force(probe));
+            this.e.check(fine, exit);
+        });
+        true
+    }
+
+    /// The probe that finds an object which the kernel cannot look into.
+    pub(super) fn probe_of(&mut self, object: &Value) -> Option<Probe> {
+        let Value::Opaque(address) = object else { return None };
+        let (probe, field) = self.inputs.opaque.get(address)?.clone();
+        Some(field.map_or(probe, |field| self.e.services.ask(Question::Field(probe, field)).probe))
+    }
+
+    /// `object$name`
+    pub(super) fn field(&mut self, object: &Value, name: &Name) -> Outcome<Value> {
+        if let Some(probe) = self.probe_of(object) {
+            return self.input(Question::Field(probe, name.clone()), name);
+        }
+        object.class().name().map_or(Ok(()), |class| self.require_no_method("$", class))?;
+        let value = select::field(&mut self.e, object, name)?;
+        // A function in a list is opaque until R is asked about it.
+        match &value {
+            Value::Opaque(address) if let Some((probe, Some(field))) = self.inputs.opaque.get(address).cloned() => {
+                self.input(Question::Field(probe, field), name)
+            }
+            _ => Ok(value),
+        }
+    }
+
+    fn note_opaque(&mut self, probe: Probe, value: &Value) {
+        match value {
+            Value::Opaque(address) => self.inputs.opaque.extend([(*address, (probe, None))]),
+            Value::Record(Record { fields, names: Some(names), .. }) => {
+                for (at, (field, name)) in fields.iter().zip(names.iter()).enumerate() {
+                    if let (Value::Opaque(address), false) = (field, name.is_empty() || names[..at].contains(name)) {
+                        self.inputs.opaque.insert(*address, (probe, Some(name.clone())));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn is_forced(&mut self, probe: Probe) -> Operand {
         let known = self.result.forced.iter().find(|(known, _)| *known == probe).map(|&(_, var)| var);
         let var = known.unwrap_or_else(|| self.e.kernel.new_var(Type::Bool, true));
@@ -120,6 +185,7 @@ impl Specialiser<'_, '_> {
             _ if self.e.trusts(Guess::NothingMissing) => {}
             Value::OrNull { value, .. } => **value = self.as_trusted(value),
             Value::Vector(vector) if vector.na == Na::Unchecked => vector.na = Na::Maybe,
+            Value::Complex(parts) => parts.iter_mut().for_each(|part| part.na = Na::Maybe),
             Value::Record(record) => record.fields.iter_mut().for_each(|field| *field = self.as_trusted(field)),
             Value::List(list) => list.element = Rc::new(self.as_trusted(&list.element)),
             _ => {}
@@ -160,6 +226,7 @@ impl Specialiser<'_, '_> {
                 }
             })
         });
+        self.note_opaque(reply.probe, &value);
         self.inputs.opening.values.insert(reply.probe, value.clone());
         value
     }

@@ -66,7 +66,13 @@ impl Specialiser<'_, '_> {
             let (scope, owners) = (self.scope, &self.owners);
             (self.e.detached(&sequence, |array| owners.get(&array).is_some_and(|(owner, _)| *owner == scope))?, None)
         };
+        let (sure, departures) = (self.sure_if_filled.clone(), self.departures);
+        if self.e.range(length).low < 1 {
+            let is_input = length.as_temp().is_some() && self.e.sample(length).is_some();
+            self.sure_if_filled = sure.clone().filter(|_| is_input).map(|lengths| [lengths, vec![length]].concat());
+        }
         self.iterate(node, &sequence, shown, Operand::ZERO)?;
+        self.sure_if_filled = sure.filter(|_| self.departures == departures);
         let (empty, position) = (self.e.equal(length, Operand::ZERO), self.e.position.clone());
         self.fork(empty, &mut |this, empty| {
             this.e.position = position.clone();
@@ -100,6 +106,7 @@ impl Specialiser<'_, '_> {
         let (length, place) = (self.e.length(sequence)?, self.place_of(node));
         self.e.place = place;
         let mut each = self.e.new_for(Origin::Sequence, first, length);
+        self.result.names.loops.insert(each.label, itervar.clone());
         let position = self.e.position.clone();
         self.open_loop(node, each.label)?;
         if self.is_at_site() {
@@ -148,6 +155,7 @@ impl Specialiser<'_, '_> {
                 return Err(stop);
             }
         };
+        self.sure_if_filled = self.sure_if_filled.take().filter(|_| goes_on == Operand::TRUE);
         let ends = self.e.not(goes_on);
         self.e.when(ends, |e| {
             e.push(Stmt::Break(label));
@@ -251,6 +259,7 @@ impl Specialiser<'_, '_> {
         self.remainder.truncate(self.remainder.len() - usize::from(at_site));
         self.e.open();
         let outcome = self.statement(body, Use::Effect).and_then(|_| self.end_round());
+        self.departures += usize::from(outcome.is_err());
         outcome.unwrap_or_else(|stop| self.e.end_with(stop));
         match self.loops.last().expect("a loop is open").round {
             Some(round) => {

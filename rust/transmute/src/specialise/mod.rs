@@ -10,7 +10,9 @@ mod calls;
 mod evaluate;
 mod homes;
 mod inputs;
+mod journals;
 mod loops;
+mod quoted;
 mod recursion;
 mod scopes;
 mod tasks;
@@ -19,7 +21,7 @@ use alchemy_air::program::{Cause, Program, Remainder, Specialised};
 use alchemy_air::services::Services;
 use alchemy_air::shape::{Path, Shape};
 use alchemy_air::tree::{FuncDef, Name};
-use alchemy_air::typed::Array;
+use alchemy_air::typed::{Array, Operand};
 use alchemy_builtins::{Emitter, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -45,7 +47,12 @@ impl Transmutator for Specialisation {
         let mut findings = Findings::default();
         for _ in 0..MOST_PASSES {
             findings.grew = false;
+            let read_whole = findings.read_whole.len();
             let outcome = Specialiser::new(Emitter::new(services, &program.distrusted), &mut findings).run(program);
+            if findings.read_whole.len() > read_whole {
+                // What was found about a journal says nothing about its list.
+                findings.carried.retain(|(_, name), _| !findings.read_whole.contains(name));
+            }
             if findings.grew {
                 continue;
             }
@@ -67,6 +74,8 @@ struct Findings {
     carried: FxHashMap<(Path, Name), loops::Carried>,
     /// The site's variables whose old value may be read although the program assigns them.
     preloaded: FxHashSet<Name>,
+    /// The site's lists that the program reads, so that a journal of its stores is not enough.
+    read_whole: FxHashSet<Name>,
     /// The vectors in the site's variables that are changed in place.
     lent: FxHashSet<(Name, Path)>,
     recursive: FxHashMap<*const FuncDef, recursion::Signature>,
@@ -100,6 +109,12 @@ struct Specialiser<'a, 'f> {
     may_assign: bool,
     /// True while evaluating something that R might not have.
     early: bool,
+    /// The first rounds of all loops come here, unless one of these lengths is zero. `None` if that is not certain.
+    sure_if_filled: Option<Vec<Operand>>,
+    /// How many branches have ended in a jump or an exit.
+    departures: usize,
+    /// The site's variables that the code before this point assigns.
+    assigned_so_far: FxHashSet<Name>,
     /// Whether the last value would print, if that is known.
     visible: Option<bool>,
     calls_left: usize,
@@ -128,6 +143,9 @@ impl<'a, 'f> Specialiser<'a, 'f> {
             context: Path::default(),
             may_assign: true,
             early: false,
+            sure_if_filled: Some(Vec::new()),
+            assigned_so_far: FxHashSet::default(),
+            departures: 0,
             visible: None,
             calls_left: MOST_CALLS,
         }

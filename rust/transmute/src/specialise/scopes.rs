@@ -101,7 +101,7 @@ impl Specialiser<'_, '_> {
 
     pub(super) fn variable(&mut self, name: &Name) -> Outcome<Value> {
         if name.starts_with("..") {
-            return unsupported(format!("`{name}` is used as a variable"));
+            return self.numbered_dot(name);
         }
         let inside = |this: &mut Self, scope, binding| this.read(scope, name, binding).map(Some);
         let mut value = self.search(
@@ -117,10 +117,22 @@ impl Specialiser<'_, '_> {
     }
 
     fn read(&mut self, scope: ScopeId, name: &Name, binding: Binding) -> Outcome<Value> {
+        if scope == SITE {
+            self.require_no_journal(name)?;
+        }
         match binding {
             Binding::Local(local) => {
-                let cause = match self.inputs.unforced.get(name) {
-                    Some(&probe) if scope == SITE && !self.early => Cause::Force(probe),
+                let unforced = self.inputs.unforced.get(name).copied().filter(|_| scope == SITE);
+                // While a variable is as it was at the start, it counts as defined only if its promise has been forced.
+                let is_untouched = !self.assigned_so_far.contains(name);
+                if local.defined != Operand::TRUE
+                    && is_untouched
+                    && unforced.is_some_and(|probe| self.force_at_start(probe))
+                {
+                    return Ok(local.value.clone());
+                }
+                let cause = match unforced {
+                    Some(probe) if !self.early => Cause::Force(probe),
                     _ => Cause::NeedsR(format!("`{name}` is read before it is assigned").into()),
                 };
                 if local.defined != Operand::TRUE {

@@ -22,7 +22,7 @@ impl Specialiser<'_, '_> {
         self.shows_variables = program.task == Task::Expression { assigns: true };
         program.code.iter().for_each(|statement| statement.collect_assigned(&mut self.scopes[SITE.0].assigned));
         for name in self.scopes[SITE.0].assigned.clone() {
-            if self.findings.preloaded.contains(&name) {
+            if !self.open_journal(&program.code, &name) && self.findings.preloaded.contains(&name) {
                 self.preload(&name);
             }
         }

@@ -1,0 +1,196 @@
+test_that("for, while and repeat run natively with break, next and return", {
+  expect_native(form = "for", {
+    first_pair <- function(n, target) {
+      for (a in 1:n) {
+        if (a %% 2L == 0L) next
+        b <- 0L
+        repeat {
+          b <- b + 1L
+          if (b > a) break
+          if (a * b == target) return(c(a, b))
+        }
+      }
+      NULL
+    }
+    list(first_pair(50, 420), first_pair(5, 1000))
+  })
+  expect_native(form = "while", {
+    n <- 27
+    steps <- 0L
+    while (n != 1) {
+      n <- if (n %% 2 == 0) n / 2 else 3 * n + 1
+      steps <- steps + 1L
+    }
+  })
+})
+
+test_that("a loop leaves its variables as R does, also when it is empty", {
+  expect_native(form = "for", {
+    for (i in 1:3) {
+      for (j in seq_len(2 - i + 1)) inner <- j
+      if (i == 2) rare <- i / 2
+      if (i > 5) never <- 1
+    }
+  })
+})
+
+test_that("variables may change type, start as NULL and grow", {
+  expect_native(form = "for", {
+    best <- NA
+    found <- NULL
+    squares <- numeric(0)
+    pieces <- list()
+    for (i in 1:40) {
+      if (is.na(best) || i %% 7 < best) best <- i %% 7
+      if (i %% 3 == 0) found <- c(found, i)
+      squares[i + i %/% 10] <- i^2
+      pieces[[length(pieces) + 1]] <- list(i = i, so_far = found)
+    }
+  })
+})
+
+test_that("copies stay apart", {
+  expect_native(form = "for", {
+    a <- 1:20 / 2
+    b <- a
+    holder <- list(v = a)
+    for (i in 1:20) {
+      before <- b
+      b[i] <- b[i] + a[21 - i]
+      holder$v[i] <- before[max(i - 1, 1)]
+    }
+  })
+})
+
+test_that("lists of records and columns of data frames are read and written", {
+  expect_native(form = "for", {
+    cells <- lapply(c(1, 2, 3), function(k) list(total = numeric(5), count = 0))
+    for (i in 1:30) {
+      k <- i %% 3 + 1
+      cells[[k]]$total <- cells[[k]]$total + i * 1:5
+      cells[[k]]$count <- cells[[k]]$count + 1
+    }
+  })
+  expect_native(form = "for", {
+    d <- data.frame(g = factor(rep(c("a", "b"), 5)), day = as.Date("2024-01-01") + 0:9, x = 1:10 / 4)
+    d$y <- 0
+    kept <- d
+    for (i in seq_len(nrow(d))) {
+      if (d$g[i] == "a" && d$day[i] > d$day[3]) d$y[i] <- d[i, "x"] * 2 else d[i, "y"] <- as.integer(d$g[i])
+    }
+  })
+})
+
+test_that("complex numbers are native while they are finite", {
+  expect_native(form = "for", {
+    points <- complex(real = seq(-1.95, 0.5, by = 0.1), imaginary = 0.3)
+    images <- complex(length(points))
+    counts <- integer(length(points))
+    for (k in seq_along(points)) {
+      z <- 0i
+      while (Mod(z) < 2 && counts[k] < 30L) {
+        z <- z^2 + points[k]
+        counts[k] <- counts[k] + 1L
+      }
+      images[k] <- exp(Conj(z) / points[k]) - sqrt(z) * Arg(z) + sum(points[1:k] * 2)
+    }
+  })
+  expect_exact(for (z in c(1i, 0i, NA, Inf)) print(1 / z * z^3))
+})
+
+test_that("functions may call themselves", {
+  expect_native(form = "for", {
+    fib <- function(n) if (n < 2) n else fib(n - 1) + fib(n - 2)
+    is_even <- function(n) if (n == 0) TRUE else is_odd(n - 1)
+    is_odd <- function(n) if (n == 0) FALSE else is_even(n - 1)
+    find <- function(x, value, low = 1L, high = length(x)) {
+      if (low >= high) return(low)
+      middle <- (low + high) %/% 2L
+      if (x[middle] < value) find(x, value, middle + 1L, high) else find(x, value, low, middle)
+    }
+    out <- numeric(12)
+    for (i in 1:12) out[i] <- fib(i) + is_even(i) + find(out, 5)
+  })
+})
+
+test_that("loops read and assign the fields of environments, and read S3 and S4 objects", {
+  expect_native(form = "for", {
+    self <- list2env(list(total = 0, seen = numeric(9), rate = 0.5, weigh = function(x) x * 3))
+    model <- structure(list(slope = 2, link = function(x) exp(-x)), class = "model")
+    slots <- asS4(structure(list(), weights = 1:9 / 9))
+    for (i in 1:9) {
+      self$total <- self$total + self$weigh(i) * self$rate
+      self$seen[i] <- model$link(self$total) * model$slope + slots@weights[i]
+    }
+    self <- mget(c("total", "seen"), self)
+    rm(model)
+  })
+  expect_exact({
+    a <- b <- list2env(list(n = 0))
+    doubled <- function() b$n * 2
+    for (i in 1:9) a$n <- doubled() + 1
+    a <- b <- a$n
+  })
+})
+
+test_that("R runs the one statement that native code cannot, and native code goes on", {
+  expect_native(form = "for", partly = TRUE, {
+    out <- matrix(0, 6, 6)
+    shift <- 0
+    for (i in 1:6) {
+      for (j in 1:6) {
+        if (i == j) cat("diagonal", i, sum(out), "\n")
+        if (i == 3 && j == 4) assign("shift", 1L)
+        out[i, j] <- sqrt(30 - i * j) + shift
+        if (j > i + 2) break
+      }
+    }
+  })
+})
+
+test_that("an error leaves the finished statements' results", {
+  expect_exact({
+    x <- numeric(9)
+    for (i in 1:9) {
+      x[i] <- i
+      if (x[[i + 3]] > 0) x[1] <- -1
+    }
+  })
+  expect_exact(for (i in 1:9) if (c(1, 1, NA)[i] > 0) k <- i)
+  expect_exact(for (i in 1:3) for (j in if (i < 3) 1:2 else sum) k <- i * j)
+})
+
+test_that("a loop that is mostly R's is handed back to it, and still returns from its function", {
+  rows <- expect_exact(eager = FALSE, {
+    f <- function() {
+      s <- 0
+      for (i in 1:20000) {
+        if (i > 0) s <- s + length(attributes(i))
+        if (i == 19000) return(s + i)
+      }
+    }
+    f()
+  })
+  expect_identical(rows$backend[rows$form == "for"], "r")
+})
+
+test_that("a short loop changes a long vector in place", {
+  skip_if_not(capabilities("profmem"))
+  output <- run_r(c(
+    enable_line, "x <- numeric(1e6)", "x[1] <- 1", "invisible(tracemem(x))", "before <- tracemem(x)",
+    "for (i in 1:100) x[i] <- x[i] + i", "cat(identical(before, tracemem(x)), sum(x), alchemy.report()$backend, '\\n')"
+  ))
+  expect_identical(output[[1L]], "TRUE 5051 native ")
+})
+
+test_that("a list that is only stored in may hold anything, and is up to date whenever R looks", {
+  expect_native(form = "for", partly = TRUE, {
+    results <- list(first = sum, second = "text", quote(x), NULL)
+    shared <- results
+    for (i in 1:20) {
+      results[[if (i == 5) 2 else length(results) + 1 + i %/% 20]] <- list(i = i, v = i / 1:6)
+      if (i %% 7 == 0) cat(length(get("results")), "\n")
+    }
+    results[[1]] <- shared[[1]] <- NULL
+  })
+})
