@@ -8,6 +8,7 @@ use alchemy_air::services::{Probe, Services};
 use crate::emba::Emba;
 use crate::func_def_filter::FuncDefFilter;
 use crate::specialise::Specialisation;
+use crate::sure::Sure;
 
 /// Why a program goes back to R.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +36,7 @@ pub struct Controller {
 impl Default for Controller {
     fn default() -> Self {
         Controller {
-            queue: vec![Box::new(FuncDefFilter), Box::new(Specialisation), Box::new(Emba)],
+            queue: vec![Box::new(FuncDefFilter), Box::new(Specialisation), Box::new(Emba), Box::new(Sure)],
             verifies: cfg!(debug_assertions),
         }
     }

@@ -8,6 +8,7 @@ mod emba;
 mod fields;
 mod func_def_filter;
 mod specialise;
+mod sure;
 mod survey;
 
 pub use controller::{Controller, Declined, Transmutator};

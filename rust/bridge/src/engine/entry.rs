@@ -219,6 +219,10 @@ impl Entry {
         let started = Instant::now();
         // SAFETY: `new` has given every input a value of the shape that the kernel was compiled for.
         let exit = compiled.contract.exits[unsafe { compiled.code.run(frame, &mut allocator) }.index()].clone();
+        if compiled.contract.ran_ahead.is_some_and(|var| frame.get(var) != 0) {
+            // SAFETY: the frame is as the kernel has left it, and this run only takes back unfinished work.
+            unsafe { compiled.code.run(frame, &mut allocator) };
+        }
         self.seconds = started.elapsed().as_secs_f64();
         let failure = allocator.failure;
         let mut record = site.record.borrow_mut();

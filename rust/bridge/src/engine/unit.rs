@@ -156,7 +156,7 @@ impl Unit {
         let mut shapes = self.shapes.borrow_mut();
         let mut recorder = Recorder::new(setting, &mut shapes);
         let distrusted: BTreeSet<Guess> = site.distrusted.borrow().clone();
-        let mut program = Program { distrusted, ..Program::new(self.code.clone(), self.task.clone()) };
+        let mut program = Program { distrusted, eager: settings::is_eager(), ..Program::new(self.code.clone(), self.task.clone()) };
         let outcome = without_panics(|| {
             let controller = Controller { verifies: settings::is_eager(), ..Controller::default() };
             controller.run(&mut program, &mut recorder, |name, program| {

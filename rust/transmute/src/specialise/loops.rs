@@ -7,7 +7,7 @@ use alchemy_air::program::{Cause, Remainder};
 use alchemy_air::shape::{Kind, Path, Shape};
 use alchemy_air::tree::{Expr, Name, Node};
 use alchemy_air::typed::{Label, Operand, Origin, Stmt, Type, Var};
-use alchemy_air::value::{Class, Labels, List, Value};
+use alchemy_air::value::{Class, Data, Labels, List, Value};
 use alchemy_builtins::functions::maps::collection;
 use alchemy_builtins::select::nth;
 use alchemy_builtins::{Outcome, Stop, unsupported};
@@ -86,7 +86,14 @@ impl Specialiser<'_, '_> {
     pub(super) fn sequence(&mut self, value: &Value) -> Outcome<Value> {
         Ok(match self.e.present(value)? {
             _ if value.class() == Class::Factor => return unsupported("a loop runs over a factor"),
-            Value::Vector(vector) => vector.clone().bare().into(),
+            Value::Vector(vector) => {
+                let mut vector = vector.clone().bare();
+                // With a known step, subscripts are affine in the loop's index.
+                if let Data::Range { step, .. } = &mut vector.data {
+                    *step = self.e.constant(*step).map_or(*step, Operand::Int);
+                }
+                vector.into()
+            }
             other => match collection(&mut self.e, other)? {
                 Value::List(list) => Value::List(List { names: Labels::None, ..list }),
                 other => other,

@@ -1,0 +1,4 @@
+mod interpreter;
+mod nests;
+mod properties;
+mod schedules;
