@@ -9,10 +9,10 @@ LIBRARY := $(CURDIR)/build/library
 RSCRIPT := R_LIBS="$(LIBRARY)$(if $(R_LIBS),:$(R_LIBS))" Rscript
 NEEDS := bash tools/install-needs.sh
 WORKSPACE := --manifest-path rust/Cargo.toml --workspace --locked
-TEST_PACKAGES := testthat knitr purrr R6
+TEST_PACKAGES := testthat knitr purrr foreach R6
 R_VERSIONS := 4.5 4.6
 
-.PHONY: demo install library test test-rust test-r test-transparency test-versions lint check bench clean
+.PHONY: demo install library test test-rust test-r test-transparency test-versions lint check bench document clean
 # The targets share src/, apt's lock and cargo's.
 .NOTPARALLEL:
 
@@ -75,6 +75,10 @@ check:
 # For example: make bench ARGS="--group=map --with=r,c"
 bench: library
 	$(RSCRIPT) bench/measure.R $(ARGS)
+
+document: library
+	$(RSCRIPT) tools/document-functions.R > build/alchemy-functions.Rd
+	mv build/alchemy-functions.Rd man/
 
 clean:
 	rm -rf build

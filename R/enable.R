@@ -15,6 +15,7 @@ alchemy.enable <- function(threads = NULL, packages = character()) {
 
 alchemy.disable <- function() {
   remove_hook()
+  .Call(C_stop_threads)
   session$is_enabled <- FALSE
   session$threads <- NULL
   invisible()

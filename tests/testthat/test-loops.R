@@ -194,3 +194,41 @@ test_that("a list that is only stored in may hold anything, and is up to date wh
     results[[1]] <- shared[[1]] <- NULL
   })
 })
+
+test_that("a loop may assign with `<<-`", {
+  expect_native(form = "for", {
+    hits <- 0
+    bins <- integer(7)
+    record <- function(x) {
+      for (v in x) {
+        if (v > 3) hits <<- hits + 1
+        bins[v %% 7 + 1] <<- bins[v %% 7 + 1] + 1L
+      }
+      ls()
+    }
+    record(1:30)
+  })
+  expect_exact({
+    n <- 0
+    peek <- function() n
+    count <- function(n_before = n) for (i in 1:9) n <<- peek() + 1
+    hidden <- function(n) for (i in 1:9) n <<- n + 1
+    c(count(), n, hidden(100), n)
+  })
+})
+
+test_that("a long list of records is read on several threads, also with odd elements late in it", {
+  expect_native(form = "for", {
+    add_up <- function(records) {
+      total <- 0
+      for (k in seq_along(records)) total <- total + records[[k]]$id * records[[k]]$at[2]
+      total
+    }
+    records <- .mapply(list, list(id = 1:30000, at = rep(list(c(0.5, 1, 2, 3, 4)), 30000)), NULL)
+    plain <- add_up(records)
+    records[[25000]]$at <- as.numeric(1:9)
+    compact <- add_up(records)
+    records[[29000]] <- list(id = 2.5, at = 1:2)
+    records <- add_up(records)
+  })
+})

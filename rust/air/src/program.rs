@@ -123,6 +123,8 @@ pub struct Specialised {
     pub inputs: Vec<(Probe, Shape)>,
     /// The variables that say whether the promise behind a probe has been forced.
     pub forced: Vec<(Probe, Var)>,
+    /// The promises to force before the kernel runs.
+    pub forced_first: Vec<Probe>,
     pub outputs: Vec<Output>,
     /// The outputs that are not new values but stores to make in a list: a record of its length, positions and values.
     pub journals: Vec<Name>,

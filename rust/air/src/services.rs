@@ -97,6 +97,9 @@ pub trait Services {
 /// No symbol of R's has this character.
 const FIELD_SEPARATOR: char = '\0';
 
+/// As the owner of a [`field_variable`], the environment in which `<<-` finds the field.
+pub const ENCLOSURE: &str = "<<-";
+
 /// The name under which the field of an environment counts as a variable of the site.
 pub fn field_variable(owner: &str, field: &str) -> Name {
     format!("{owner}{FIELD_SEPARATOR}{field}").into()
@@ -109,5 +112,5 @@ pub fn as_field(variable: &str) -> Option<(&str, &str)> {
 
 /// Text for the user, with any [`field_variable`] in it as R would write it.
 pub fn readable(text: &str) -> String {
-    text.replace(FIELD_SEPARATOR, "$")
+    text.replace(&format!("{ENCLOSURE}{FIELD_SEPARATOR}"), "").replace(FIELD_SEPARATOR, "$")
 }

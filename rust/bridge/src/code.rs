@@ -27,6 +27,11 @@ pub fn object(handle: Handle) -> Sexp {
     unsafe { Sexp::from_address(handle.0) }
 }
 
+/// The R code that a node was read from.
+pub fn source(node: &Node) -> Sexp {
+    object(node.source.expect("the node was read from R"))
+}
+
 /// A closure's formals and body, and what keeps them alive.
 pub struct Definition {
     pub tree: Option<Rc<FuncDef>>,

@@ -43,7 +43,13 @@ fn table(routines: &[Routine], arity: impl Fn(&Routine) -> i32) -> Vec<ffi::R_Ca
 extern "C" fn alchemy_register_routines(dll: *mut ffi::DllInfo) {
     const ANY_ARITY: i32 = -1;
     let mut for_call = hook::routines::for_call();
-    for_call.extend([routine!(configure(_, _, _)), routine!(report()), routine!(through_air(_)), routine!(builtins())]);
+    for_call.extend([
+        routine!(configure(_, _, _)),
+        routine!(report()),
+        routine!(stop_threads()),
+        routine!(through_air(_)),
+        routine!(builtins()),
+    ]);
     let for_call = table(&for_call, |routine| routine.arity as i32);
     let for_external = table(&hook::routines::for_external(), |_| ANY_ARITY);
     // SAFETY: R is loading the package on its own thread, and copies the tables, which end in a null entry.
@@ -59,6 +65,13 @@ extern "C" fn configure(threads: Sexp, eager: Sexp, log_level: Sexp) -> Sexp {
         let threads = (!threads.is_null()).then(|| threads.integer_at(0) as usize);
         hook::set_eager(eager.is_true());
         engine::configure(threads, eager.is_true(), log_level.integer_at(0) as u8);
+        Ok(Sexp::null())
+    })
+}
+
+extern "C" fn stop_threads() -> Sexp {
+    entry(|| {
+        alchemy_runtime::pool::shutdown();
         Ok(Sexp::null())
     })
 }

@@ -1,8 +1,10 @@
 //! The choice between R and native code. Times are in seconds. The pool decides for itself, by what it measures,
 //! whether native code gets more threads.
 
+use alchemy_air::program::Specialised;
 use alchemy_air::services::as_field;
 use alchemy_air::tree::{Constant, Expr, Node};
+use alchemy_air::typed::{Argument, Op, Stmt, walk};
 
 use super::questions::peek_value;
 use crate::r::{Kind, Sexp};
@@ -31,6 +33,22 @@ pub const TOO_SMALL: &str = "there is too little work to gain anything";
 /// What R takes for this many operations on vectors of this length.
 pub fn in_r(operations: f64, length: usize) -> f64 {
     operations * (OPERATION + length as f64 * ELEMENT)
+}
+
+/// Whether a kernel takes next to no time whatever it is given, as for `x[1] + length(x)`.
+pub fn is_always_brief(specialised: &Specialised) -> bool {
+    const FEW_ROUNDS: i64 = 50;
+    let mut is_brief = true;
+    walk(&specialised.kernel.body, &mut |stmt| {
+        is_brief &= match stmt {
+            Stmt::Loop(..) | Stmt::Invoke { .. } => false,
+            Stmt::Let(_, Op::Call(call)) => {
+                call.arguments.iter().all(|argument| matches!(argument, Argument::Scalar(_)))
+            }
+            _ => stmt.as_for().is_none_or(|each| each.to.as_int().is_some_and(|rounds| rounds < FEW_ROUNDS)),
+        };
+    });
+    is_brief
 }
 
 /// The variables that some code reads, by which the length of its vectors is guessed.

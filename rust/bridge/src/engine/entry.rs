@@ -174,7 +174,8 @@ impl Entry {
         }
         holdings.checks_strings = compiled.contract.compares_strings;
         for &(probe, var) in &compiled.contract.forced {
-            frame.set(var, matches!(found[probe.0], Found::Object { unforced: None, .. }).into());
+            let is_forced = matches!(found[probe.0], Found::Object { unforced: None, .. });
+            frame.set(var, (is_forced || compiled.contract.forced_first.contains(&probe)).into());
         }
         let mut sink = Inputs { frame, wanted: &compiled.wanted };
         let fits = unwind_protect(|| {
@@ -212,6 +213,7 @@ impl Entry {
     /// Runs the kernel from the index `first`, and assigns in `env` what it has assigned.
     pub fn run(&mut self, site: &Site, first: usize, env: Sexp) -> Result<ExitPoint, Unwind> {
         let variant = self.variant.clone();
+        self.contract().forced_first.iter().try_for_each(|&probe| self.clear_the_way(&Cause::Force(probe)))?;
         let compiled = variant.compiled.as_ref().expect("only compiled variants are entered");
         let Workspace { frame, holdings } = self.workspace.as_mut().expect("it is there until the entry is dropped");
         compiled.contract.first.into_iter().for_each(|var| frame.set(var, first as u64));
@@ -301,7 +303,11 @@ impl Entry {
                 replaced.extend(more_to_build.then(|| old(target, home)).flatten().filter(is_long).map(Protected::new));
                 r::define(home, target.name, **value);
                 // R's `owner$name <- value` assigns the owner too.
-                target.owner.into_iter().for_each(|owner| r::define(env, owner, home));
+                target
+                    .owner
+                    .into_iter()
+                    .filter(|&owner| owner != symbol!("<<-"))
+                    .for_each(|owner| r::define(env, owner, home));
             }
         })?;
         for ((_, target, _), journal) in assigned.iter().zip(&values).filter(|((_, target, _), _)| target.is_journal) {

@@ -59,15 +59,15 @@ fn piecewise(site: &Site, statements: &[Rc<Node>], env: Sexp) -> Result<Offer, U
                 break;
             }
         }
-        let (offer, count) = ran.map_or_else(|| evaluate(first, env).map(|offer| (offer, 1)), Ok)?;
+        let (offer, count) = ran.map_or_else(|| evaluate(site, first, env).map(|offer| (offer, 1)), Ok)?;
         (last, rest) = (offer, &rest[count..]);
     }
     Ok(last)
 }
 
-fn evaluate(statement: &Node, env: Sexp) -> Result<Offer, Unwind> {
-    let code = hook::instrument(code::object(statement.source.expect("it was read from R")), env, false)?;
-    r::eval_visibly(*code, env).map(|(value, visible)| Offer::Ran { value: Protected::new(value), visible })
+fn evaluate(site: &Site, statement: &Rc<Node>, env: Sexp) -> Result<Offer, Unwind> {
+    r::eval_visibly(site.code_for_r(statement, env)?, env)
+        .map(|(value, visible)| Offer::Ran { value: Protected::new(value), visible })
 }
 
 /// Whether the function that is running in `env` ends with this statement, and nothing can look at its variables then.
@@ -78,7 +78,7 @@ fn is_last_look(last: &Node, env: Sexp) -> bool {
     }
     let body = function.body();
     let ends_with_it =
-        body.callee_name() == Some("{") && body.items().last().map(|item| item.value) == last.source.map(code::object);
+        body.callee_name() == Some("{") && body.items().last().map(|item| item.value) == Some(code::source(last));
     ends_with_it && !hook::mentions(body, symbol!("on.exit"))
 }
 
@@ -100,6 +100,7 @@ fn attempt(site: &Site, statements: &[Rc<Node>], env: Sexp, is_body: bool) -> Re
     if survey.repeats && !survey.recurses {
         return Ok(Outcome::TooShort);
     }
+    site.record.borrow_mut().is_call |= survey.recurses;
     let mut may_drop_variables = !is_body && statements.len() > 1;
     for _ in 0..MOST_TRIES {
         let sizes = sizes(&unit);

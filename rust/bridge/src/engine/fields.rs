@@ -54,13 +54,17 @@ pub fn slot(object: Sexp, name: Sexp) -> Found {
 
 /// The field, if it exists and reading and assigning it is no different from doing so with a variable.
 pub fn assignable(owner: Sexp, name: Sexp, setting: Setting) -> Option<Field> {
-    let (Binding::Value(env), _) = r::lookup(setting.env, owner)? else { return None };
-    let is_plain = env.kind() == Kind::Environment
-        && env != setting.env
+    let env = match r::lookup(setting.env, owner)?.0 {
+        // The code may read the name too, so the site must have no variable that hides it.
+        _ if owner == symbol!("<<-") => r::lookup(setting.env, name)?.1,
+        Binding::Value(env) if env.kind() == Kind::Environment && !r::is_locked(setting.env, owner) => {
+            Some(env).filter(|&env| !["$", "$<-"].iter().any(|generic| has_method(env, generic, setting.env)))?
+        }
+        _ => return None,
+    };
+    let is_plain = env != setting.env
         && matches!(r::peek(env, name), Binding::Value(value) if !value.is_function())
-        && !r::is_locked(env, name)
-        && !r::is_locked(setting.env, owner)
-        && !["$", "$<-"].iter().any(|generic| has_method(env, generic, setting.env));
+        && !r::is_locked(env, name);
     is_plain.then_some(Field { owner, env, name })
 }
 

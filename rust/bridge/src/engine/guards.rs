@@ -12,7 +12,7 @@ use super::questions::{Found, Query, Setting};
 use crate::code::{self, Definition};
 use crate::hook;
 use crate::r::{self, Kind, Protected, Sexp};
-use crate::values::{self, Holdings, Samples};
+use crate::values;
 
 pub struct Guard {
     query: Query,
@@ -59,6 +59,11 @@ impl Guard {
 
     pub fn shape(&self) -> Option<&Shape> {
         if let Expected::Data(shape) = &self.expected { Some(shape) } else { None }
+    }
+
+    /// The variable or function that the query looks up by name.
+    pub fn symbol(&self) -> Option<Sexp> {
+        if let Query::Variable(_, symbol) | Query::Function(_, symbol) = self.query { Some(symbol) } else { None }
     }
 
     pub fn awaits_promise(&self) -> bool {
@@ -151,9 +156,8 @@ impl<'r> Recorder<'r> {
             None => shape,
         });
         earlier.insert(question.clone(), shape.clone());
-        let mut samples = Samples(vec![0; shape.parts().len()]);
-        values::flatten(value, &shape, false, &mut samples, &mut Holdings::default());
-        (Answer::Data { shape: shape.clone(), samples: samples.0.into() }, Expected::Data(shape))
+        let samples = values::samples(value, &shape).into();
+        (Answer::Data { shape: shape.clone(), samples }, Expected::Data(shape))
     }
 }
 

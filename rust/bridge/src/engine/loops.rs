@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use alchemy_air::program::{Cause, ExitPoint, Remainder, Task};
 use alchemy_air::tree::{Expr, Node, Statements};
-use rustc_hash::FxHashMap;
 
 use super::Offer;
 use super::cost;
@@ -17,14 +16,13 @@ use super::questions::Setting;
 use super::settings::is_eager;
 use super::site::Site;
 use super::unit::{Attempt, Effort, Unit};
+use crate::code::source;
+use crate::hook;
 use crate::r::{self, Kind, Protected, Sexp, Unwind, symbol};
-use crate::{code, hook};
 
 /// How many statements R runs between looks at whether native code is still worth the hand-overs.
 const STEPS_BETWEEN_LOOKS: u32 = 200;
 const ATTEMPTS_BETWEEN_LOOKS: u32 = 6;
-/// A statement that R has run this often is compiled to bytecode.
-const RUNS_WHEN_HOT: u32 = 20_000;
 
 enum Pending {
     Statements { list: Statements, next: usize },
@@ -55,8 +53,6 @@ struct Walker<'w> {
     site: &'w Site,
     env: Sexp,
     stack: Vec<Pending>,
-    /// The code that R evaluates for a node, and how often it has.
-    prepared: FxHashMap<*const Node, (Protected, u32)>,
     returned: Option<(Protected, bool)>,
     /// Whether R is to run all that remains.
     has_given_up: bool,
@@ -97,7 +93,6 @@ pub fn offer(code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
         site: &site,
         env,
         stack: Vec::new(),
-        prepared: FxHashMap::default(),
         returned: None,
         has_given_up: false,
         steps: 0,
@@ -132,10 +127,6 @@ fn hides_jump(node: &Node, is_statement: bool) -> bool {
     };
     operands.iter().any(|operand| hides_jump(operand, false))
         || statements.iter().any(|inner| hides_jump(inner, is_statement))
-}
-
-fn source(node: &Node) -> Sexp {
-    code::object(node.source.expect("it was read from R"))
 }
 
 impl Walker<'_> {
@@ -329,13 +320,7 @@ impl Walker<'_> {
             self.recent.0.spent += f64::from(STEPS_BETWEEN_LOOKS) * cost::STEP;
             self.look_at_gain();
         }
-        let runs = self.prepared.get(&Rc::as_ptr(node)).map_or(0, |(_, runs)| *runs);
-        if runs == 0 || runs == RUNS_WHEN_HOT {
-            self.prepared.insert(Rc::as_ptr(node), (hook::instrument(source(node), self.env, runs > 0)?, runs));
-        }
-        let (code, runs) = self.prepared.get_mut(&Rc::as_ptr(node)).expect("it has been prepared");
-        *runs = runs.saturating_add(1);
-        r::eval(**code, self.env).map(Protected::new)
+        r::eval(self.site.code_for_r(node, self.env)?, self.env).map(Protected::new)
     }
 
     fn note_attempt(&mut self, seconds_native: Option<f64>, spent: f64) {

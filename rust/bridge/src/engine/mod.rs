@@ -60,6 +60,11 @@ pub fn offer(kind: SiteKind, code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
     }
 }
 
+/// Whether native code beats R at one call of this function alone, although it does not work element by element.
+pub fn gains_alone(name: &str) -> bool {
+    matches!(name, "mean" | "var" | "sd")
+}
+
 /// What a function of this name would be to a vector expression, if it is R's own.
 pub fn vocabulary(name: &str) -> Vocabulary {
     match table::find(name) {

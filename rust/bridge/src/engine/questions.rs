@@ -195,20 +195,26 @@ struct Search<'s> {
 impl Search<'_> {
     /// The first binding that `accept` takes, and where it is.
     fn first(&self, symbol: Sexp, accept: impl Fn(Binding) -> bool) -> Result<(Binding, Sexp), Found> {
+        let mut has_passed_global = false;
         for env in self.start.scopes() {
             if Some(env) == self.stop {
                 return Err(Found::AtSite);
             }
-            let binding = r::peek(env, symbol);
-            if binding != Binding::Unbound && accept(binding) {
-                return Ok((binding, env));
+            if env == Sexp::global_env() {
+                if let Some(value) = r::base_value_if_cached(symbol).filter(|&value| accept(Binding::Value(value))) {
+                    return Ok((Binding::Value(value), Sexp::base_env()));
+                }
+                has_passed_global = true;
             }
-            if env == Sexp::global_env()
-                && binding == Binding::Unbound
-                && let Some(value) = r::base_value_if_unmasked(symbol)
-                && accept(Binding::Value(value))
-            {
-                return Ok((Binding::Value(value), Sexp::base_env()));
+            match r::peek(env, symbol) {
+                Binding::Unbound => {}
+                binding if accept(binding) => {
+                    if has_passed_global && env == Sexp::base_env() && matches!(binding, Binding::Value(_)) {
+                        r::cache_base_value(symbol);
+                    }
+                    return Ok((binding, env));
+                }
+                _ => has_passed_global = false,
             }
         }
         Err(Found::No)

@@ -9,6 +9,7 @@ use crate::r::{self, Kind, Protected, Sexp, Unwind, symbol};
 
 struct Row {
     site: Rc<Site>,
+    form: &'static str,
     backend: &'static str,
     skeleton: String,
     workers: i32,
@@ -27,6 +28,7 @@ fn rows(site: &Rc<Site>) -> Vec<Row> {
         .filter(|(tally, ..)| tally.runs > 0)
         .map(|(tally, backend, skeleton, workers)| Row {
             site: site.clone(),
+            form: if record.is_call { "call" } else { site.form },
             backend,
             skeleton,
             workers,
@@ -48,7 +50,7 @@ pub fn report() -> Result<Protected, Unwind> {
     let doubles = |field: fn(&Row) -> f64| Sexp::from_doubles(&rows.iter().map(field).collect::<Vec<_>>());
     Ok(Sexp::named_list(&[
         ("code", *code),
-        ("form", *strings(|row| row.site.form)),
+        ("form", *strings(|row| row.form)),
         ("skeleton", *strings(|row| &row.skeleton)),
         ("backend", *strings(|row| row.backend)),
         ("workers", *Sexp::from_integers(&rows.iter().map(|row| row.workers).collect::<Vec<_>>())),

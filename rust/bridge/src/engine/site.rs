@@ -17,14 +17,16 @@ use super::guards::Recorder;
 use super::questions::{Setting, peek_value};
 use super::settings::{self, DECISIONS};
 use super::unit::Unit;
-use crate::code;
-use crate::r::{Kind, Protected, Sexp};
+use crate::r::{Kind, Protected, Sexp, Unwind};
+use crate::{code, hook};
 
 /// When there are more, the half that has taken the least time is forgotten.
 const MOST_SITES: usize = 2000;
 /// A site that was declined for a reason that may pass is looked at again after this long.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// A statement that R has run this often is compiled to bytecode.
+const RUNS_WHEN_HOT: u32 = 20_000;
 const SHORT_RUNS_BEFORE_REST: u32 = 4;
 const SHORT_REST: Duration = Duration::from_millis(5);
 
@@ -36,6 +38,8 @@ pub struct Site {
     pub call: OnceCell<Protected>,
     tree: OnceCell<Option<Rc<Node>>>,
     units: RefCell<FxHashMap<(*const Node, usize, Task), Rc<Unit>>>,
+    /// The code that R evaluates for a node, and how often it has.
+    prepared: RefCell<FxHashMap<*const Node, (Protected, u32)>>,
     pub distrusted: RefCell<BTreeSet<Guess>>,
     /// Offers are declined without a look until then.
     rests_until: Cell<Option<Instant>>,
@@ -48,6 +52,8 @@ pub struct Site {
 pub struct Record {
     pub native: Tally,
     pub in_r: Tally,
+    /// Whether the site is no vector expression but a call of a function that calls itself.
+    pub is_call: bool,
     pub workers: usize,
     pub skeletons: BTreeSet<Skeleton>,
 }
@@ -78,6 +84,7 @@ impl Site {
             call: OnceCell::new(),
             tree: OnceCell::new(),
             units: RefCell::default(),
+            prepared: RefCell::default(),
             distrusted: RefCell::default(),
             rests_until: Cell::new(None),
             short_runs: Cell::new(0),
@@ -110,6 +117,20 @@ impl Site {
             .entry(key)
             .or_insert_with(|| Rc::new(Unit::new(Statements::from(code), task.clone())))
             .clone()
+    }
+
+    /// What R should evaluate for a part of the site, so that the sites inside that part are found.
+    pub fn code_for_r(&self, node: &Rc<Node>, env: Sexp) -> Result<Sexp, Unwind> {
+        let known = self.prepared.borrow_mut().get_mut(&Rc::as_ptr(node)).map(|(code, runs)| {
+            *runs = runs.saturating_add(1);
+            (code.get(), *runs)
+        });
+        if let Some((code, _)) = known.filter(|&(_, runs)| runs != RUNS_WHEN_HOT) {
+            return Ok(code);
+        }
+        let code = hook::instrument(code::source(node), env, known.is_some())?;
+        let runs = known.map_or(0, |(_, runs)| runs);
+        Ok(self.prepared.borrow_mut().entry(Rc::as_ptr(node)).insert_entry((code, runs)).get().0.get())
     }
 
     pub fn is_resting(&self) -> bool {

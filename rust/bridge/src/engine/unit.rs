@@ -13,16 +13,18 @@ use alchemy_air::tree::Statements;
 use alchemy_transmute::{Controller, Declined, Survey};
 use rustc_hash::FxHashMap;
 
-use super::cost::Operands;
+use super::cost::{self, Operands};
 use super::entry::{Compiled, Entry};
 use super::fields;
 use super::guards::{Guard, Recorder};
 use super::questions::{Forcing, Found, Setting};
 use super::settings::{self, DECISIONS, KERNELS, TRANSMUTATIONS};
 use super::site::{self, Site};
-use crate::r::{Protected, Unwind};
+use crate::r::{self, Protected, Sexp, Unwind};
 use crate::values;
 
+/// The bytes of R's C stack that compiling the deepest code, or running the deepest recursion, may take.
+const STACK_NEEDED: usize = 3 << 20;
 const MOST_VARIANTS: usize = 8;
 /// Past this many, compiling may take only a twentieth of the time since the unit was first seen.
 const FREE_COMPILATIONS: u32 = 16;
@@ -113,6 +115,9 @@ impl Unit {
     }
 
     pub fn enter(&self, site: &Site, setting: Setting, effort: Effort) -> Result<Attempt, Unwind> {
+        if r::stack_left() < STACK_NEEDED {
+            return Ok(Attempt::Declined { reason: "calls are nested too deeply".into(), may_pass: false });
+        }
         let variant_at = |at: usize| self.variants.borrow().get(at).cloned();
         for (at, variant) in (0..).map_while(variant_at).enumerate() {
             if let Some(attempt) = Variant::enter(&variant, setting)? {
@@ -156,12 +161,18 @@ impl Unit {
         let mut shapes = self.shapes.borrow_mut();
         let mut recorder = Recorder::new(setting, &mut shapes);
         let distrusted: BTreeSet<Guess> = site.distrusted.borrow().clone();
-        let mut program = Program { distrusted, eager: settings::is_eager(), ..Program::new(self.code.clone(), self.task.clone()) };
+        let mut program =
+            Program { distrusted, eager: settings::is_eager(), ..Program::new(self.code.clone(), self.task.clone()) };
         let outcome = without_panics(|| {
             let controller = Controller { verifies: settings::is_eager(), ..Controller::default() };
             controller.run(&mut program, &mut recorder, |name, program| {
                 settings::log(TRANSMUTATIONS, || format!("after {name}:\n{program}"));
             })?;
+            let is_expression = matches!(self.task, Task::Expression { .. });
+            if is_expression && !settings::is_eager() && program.specialised.as_ref().is_some_and(cost::is_always_brief)
+            {
+                return Err(Declined::Because(cost::TOO_SMALL.into()));
+            }
             let specialised = program.specialised.take().filter(|_| effort == Effort::Compile);
             specialised
                 .inspect(|specialised| settings::log(KERNELS, || specialised.kernel.to_string()))
@@ -192,6 +203,12 @@ fn without_panics<T>(work: impl FnOnce() -> Result<T, Declined>) -> Result<T, De
 }
 
 impl Variant {
+    /// The name of the first of these variables that the code reads from R.
+    pub fn first_looked_up(&self, symbols: &[Sexp]) -> Option<&'static str> {
+        let found = symbols.iter().find(|&&symbol| self.guards.iter().any(|guard| guard.symbol() == Some(symbol)));
+        found.map(|symbol| symbol.name().unwrap_or_default())
+    }
+
     /// `None` if the variant is not for what is there now.
     fn enter(variant: &Rc<Variant>, setting: Setting) -> Result<Option<Attempt>, Unwind> {
         let mut found = Vec::with_capacity(variant.guards.len());

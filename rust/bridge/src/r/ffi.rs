@@ -18,6 +18,8 @@ unsafe extern "C" {
     pub static mut R_Visible: c_int;
     pub static mut R_Srcref: SEXP;
     pub static R_UnboundValue: SEXP;
+    pub static mut R_CStackLimit: usize;
+    pub static mut R_CStackStart: usize;
     pub static R_NamespaceRegistry: SEXP;
     pub static mut R_interrupts_pending: c_int;
 
@@ -39,7 +41,6 @@ unsafe extern "C" {
     pub fn SETLEVELS(x: SEXP, bits: c_int);
     pub fn SET_PRVALUE(promise: SEXP, value: SEXP);
     pub fn SHALLOW_DUPLICATE_ATTRIB(to: SEXP, from: SEXP);
-    pub fn TYPEOF(x: SEXP) -> c_int;
 
     pub fn R_BindingIsActive(symbol: SEXP, env: SEXP) -> Rboolean;
     pub fn R_BindingIsLocked(symbol: SEXP, env: SEXP) -> Rboolean;

@@ -58,3 +58,11 @@ pub fn define(env: Sexp, symbol: Sexp, value: Sexp) {
     // SAFETY: the types are checked, and R protects the value while it allocates.
     unsafe { ffi::Rf_defineVar(symbol.expect(Kind::Symbol), value.0, env.expect(Kind::Environment)) };
 }
+
+/// How many bytes of the C stack are free, as R reckons.
+pub fn stack_left() -> usize {
+    let here = 0u8;
+    // SAFETY: R sets both when it starts.
+    let (start, limit) = unsafe { (ffi::R_CStackStart, ffi::R_CStackLimit) };
+    if limit == usize::MAX { limit } else { limit.saturating_sub(start.abs_diff((&raw const here).addr())) }
+}

@@ -21,11 +21,14 @@ mod vector;
 
 pub use binding::{Binding, dots, find_function, is_locked, lookup, peek};
 pub use entry::{Exit, entry, entry_then};
-pub use frames::{caller, colon, define, force_and_call, headroom, interrupt_flag, running_call, running_function};
+pub use frames::{
+    caller, colon, define, force_and_call, headroom, interrupt_flag, running_call, running_function, stack_left,
+};
 pub(crate) use language::symbol;
 pub use language::{Item, Items};
 pub use packages::{
-    base_value_if_unmasked, has_foreign_method, has_registered_method, load_lazily, loaded_value, namespace_name, namespace_value,
+    base_value_if_cached, cache_base_value, has_foreign_method, has_registered_method, load_lazily, loaded_value,
+    namespace_name, namespace_value,
 };
 pub use protect::Protected;
 pub use sexp::{Kind, Sexp};

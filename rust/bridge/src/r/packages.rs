@@ -1,6 +1,6 @@
 //! The functions of R's own packages.
 
-use super::{Binding, Sexp, eval, ffi, peek, symbol};
+use super::{Binding, Kind, Sexp, eval, ffi, peek, symbol};
 
 /// purrr counts among them, since the table of builtins has its maps.
 const OWN_PACKAGES: [&str; 4] = ["base", "stats", "utils", "purrr"];
@@ -46,18 +46,19 @@ pub fn load_lazily(symbol: Sexp, env: Sexp) -> Option<Sexp> {
     (is_package && code.callee_name() == Some("lazyLoadDBfetch")).then(|| eval(symbol, env).ok()).flatten()
 }
 
-/// Base's value for a name that the global environment lacks, if no attached package has the name either.
-/// It goes through R's cache, which is much quicker than searching each package.
-pub fn base_value_if_unmasked(symbol: Sexp) -> Option<Sexp> {
-    let own = value(Sexp::base_env(), symbol)?;
-    // The search would fire an active binding, and those that mask base's names are in environments that stay open.
-    let mut attached = Sexp::global_env().scopes().skip(1).take_while(|&env| env != Sexp::base_env());
-    if attached.any(|env| !env.is_locked_env() && peek(env, symbol) != Binding::Unbound) {
-        return None;
-    }
-    // SAFETY: it is a symbol, since `peek` has taken it.
-    let found = Sexp(unsafe { ffi::Rf_findVar(symbol.0, ffi::R_GlobalEnv) });
-    (found == Sexp::base_function(symbol)).then_some(own)
+/// Base's value for a name, if R's cache of global variables says that nothing on the search path masks it.
+#[inline]
+pub fn base_value_if_cached(symbol: Sexp) -> Option<Sexp> {
+    const IS_CACHED_AS_BASE: i32 = 1 << 13;
+    // SAFETY: reads the header, which every object has.
+    let is_cached = unsafe { ffi::LEVELS(symbol.0) } & IS_CACHED_AS_BASE != 0;
+    is_cached.then(|| value(Sexp::base_env(), symbol)).flatten()
+}
+
+/// Enters a name in that cache. It must be known to lead to a plain value in base, so that no active binding fires.
+pub fn cache_base_value(symbol: Sexp) {
+    // SAFETY: the type is checked.
+    unsafe { ffi::Rf_findVar(symbol.expect(Kind::Symbol), ffi::R_GlobalEnv) };
 }
 
 fn registered_methods(name: Sexp) -> impl Iterator<Item = Binding> {
@@ -74,9 +75,7 @@ pub fn has_registered_method(name: Sexp) -> bool {
 pub fn has_foreign_method(name: Sexp) -> bool {
     registered_methods(name).any(|method| match method {
         Binding::Unbound => false,
-        Binding::Value(method) if method.kind() == super::Kind::Closure => {
-            namespace_name(method.closure_env()).is_none()
-        }
+        Binding::Value(method) if method.kind() == Kind::Closure => namespace_name(method.closure_env()).is_none(),
         // R's own tables are loaded lazily, and a package's methods are promises to fetch them from `home`.
         Binding::Promise { code, .. } if code.callee_name() == Some("lazyLoadDBfetch") => false,
         Binding::Promise { env, .. } => value(env, symbol!("home")).and_then(namespace_name).is_none(),

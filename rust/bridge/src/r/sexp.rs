@@ -73,8 +73,9 @@ impl Sexp {
 
     #[inline]
     pub fn kind(self) -> Kind {
-        // SAFETY: every object has a type.
-        match unsafe { ffi::TYPEOF(self.0) } {
+        // Types are asked for so often that a call into R for each would show.
+        let header = self.header();
+        match if cfg!(target_endian = "little") { header & 0b11111 } else { header >> 27 } {
             0 => Kind::Null,
             1 => Kind::Symbol,
             2 => Kind::Pairlist,
@@ -163,8 +164,13 @@ impl Sexp {
     pub fn is_observed(self) -> bool {
         // R exports no accessor for the last two.
         const DEBUG_TRACE_AND_STEP: u32 = if cfg!(target_endian = "little") { 0b111 << 25 } else { 0b111 << 4 };
+        self.is_function() && self.header() & DEBUG_TRACE_AND_STEP != 0
+    }
+
+    #[inline]
+    fn header(self) -> u32 {
         // SAFETY: every object begins with a header of 64 bits.
-        self.is_function() && unsafe { self.0.cast::<u32>().read() } & DEBUG_TRACE_AND_STEP != 0
+        unsafe { self.0.cast::<u32>().read() }
     }
 
     /// The attributes as they are stored, each tagged with its name.

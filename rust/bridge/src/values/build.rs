@@ -127,6 +127,16 @@ impl<'b> Builder<'b> {
 
     /// Stores the first `count` elements of a list in an R list, from `start` on.
     pub fn fill(&self, target: Sexp, start: usize, list: &List<Slot>, count: usize, source: &dyn Source) {
+        if let Value::Vector(Vector { mode: Mode::Double, data: Data::Items(items), attributes, .. }) = &*list.element
+            && let ([Slot { kind: Atom::Real, index }], true) = (&items[..], attributes.is_empty())
+        {
+            // One double for each element is by far the commonest result of a map.
+            let column = source.address(list.columns[*index as usize]).0;
+            // SAFETY: the column holds a real for each row that the kernel has finished.
+            return (0..count).for_each(|at| {
+                target.set_element(start + at, Sexp::double(unsafe { column.cast::<f64>().add(at).read() }))
+            });
+        }
         for index in 0..count {
             target.set_element(start + index, self.value(&list.element, &Row { owner: source, list, index }));
         }

@@ -14,6 +14,7 @@ use crate::r::{Kind, Sexp, symbol};
 const DEEPEST: usize = 5;
 /// A longer list is taken to hold elements of one kind.
 const MOST_FIELDS: usize = 64;
+const ELEMENTS_SAMPLED: usize = 1000;
 const MOST_COLUMNS: usize = 1024;
 
 pub fn describe(object: Sexp) -> Shape {
@@ -118,7 +119,14 @@ fn list(object: Sexp, parts: &Parts, others: Option<Others<Slot>>, depth: usize)
         return None;
     }
     let mut element: Option<Shape> = None;
-    for value in object.elements() {
+    let listed = |element: &Shape| element.listed(Base::Frozen(Atom::Word.slot()), labels(parts.names));
+    for (at, value) in object.elements().enumerate() {
+        // The first elements usually show what all are like, and checking that is quicker than finding out.
+        if at == ELEMENTS_SAMPLED
+            && let Some(whole) = element.as_ref().map(listed).filter(|whole| conforms(object, whole))
+        {
+            return Some(whole);
+        }
         if element.as_ref().is_none_or(|element| !conforms(value, element)) {
             let own = shape_of(value, depth);
             element = Some(element.map_or_else(|| own.clone(), |element| cover(&element, &own)).frozen().renumbered());
@@ -128,7 +136,7 @@ fn list(object: Sexp, parts: &Parts, others: Option<Others<Slot>>, depth: usize)
     if matches!(element, Value::Opaque(_)) && fits_record && parts.names.is_none() {
         return Some(record(None));
     }
-    Some(element.listed(Base::Frozen(Atom::Word.slot()), labels(parts.names)))
+    Some(listed(&element))
 }
 
 /// Whether every column is a vector with one element for each row, so that the first tells their number.

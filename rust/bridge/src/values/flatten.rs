@@ -1,14 +1,14 @@
 //! Spreads an R value over the slots of a shape, and so also finds out whether it has that shape.
 //! A list becomes one column for each atom of its elements, once, before the kernel runs.
 
-use alchemy_air::shape::{Kind as Atom, Shape, Slot};
+use alchemy_air::shape::{Shape, Slot};
 use alchemy_air::typed::{Array, Element};
 use alchemy_air::value::{
     Attributes, Base, Class, Data, Dimnames, Labels, List, MAX_LENGTH, Mode, Na, Others, Place, Record, Value, Vector,
 };
 
 use super::describe::is_rectangular;
-use super::{Parts, compact_range, whole};
+use super::{Parts, compact_range, rows};
 use crate::r::{Kind, Protected, Sexp};
 
 /// Where atoms go.
@@ -34,6 +34,8 @@ pub struct Holdings {
     /// Whether to make sure that equal strings have equal addresses, as they do if their encodings are the same.
     pub checks_strings: bool,
     pub mixes_encodings: bool,
+    /// Whether the elements of lists are known to fit, and are not wanted.
+    skips_elements: bool,
     encoding: Option<i32>,
     inside_lists: usize,
 }
@@ -61,7 +63,7 @@ impl Holdings {
 }
 
 /// Takes the atoms that are at hand, and makes no memory.
-pub struct Samples(pub Vec<u64>);
+struct Samples(Vec<u64>);
 
 impl Sink for Samples {
     fn set(&mut self, slot: Slot, bits: u64) {
@@ -73,15 +75,15 @@ impl Sink for Samples {
     }
 }
 
-struct Row<'c> {
-    /// Null for a column that is not wanted.
-    columns: &'c [*mut u8],
-    index: usize,
+pub(super) struct Row<'c> {
+    /// The address of each column, or zero for one that is not wanted.
+    pub columns: &'c [usize],
+    pub index: usize,
 }
 
 impl Sink for Row<'_> {
     fn set(&mut self, slot: Slot, bits: u64) {
-        let column = self.columns[slot.index as usize];
+        let column = self.columns[slot.index as usize] as *mut u8;
         // SAFETY: a column that is not null has room for one element of its slot's size for each row.
         unsafe {
             match slot.kind.element() {
@@ -93,8 +95,15 @@ impl Sink for Row<'_> {
     }
 
     fn wants(&self, slot: Slot) -> bool {
-        !self.columns[slot.index as usize].is_null()
+        self.columns[slot.index as usize] != 0
     }
+}
+
+/// The atoms of an object that has this shape, except for addresses of memory.
+pub fn samples(object: Sexp, shape: &Shape) -> Vec<u64> {
+    let mut samples = Samples(vec![0; shape.parts().len()]);
+    flatten(object, shape, false, &mut samples, &mut Holdings { skips_elements: true, ..Holdings::default() });
+    samples.0
 }
 
 pub fn conforms(object: Sexp, shape: &Shape) -> bool {
@@ -212,16 +221,11 @@ impl Flattener<'_> {
     }
 
     fn item(&mut self, object: Sexp, at: usize, slot: Slot) -> Option<()> {
-        let bits = match (slot.kind, object.kind()) {
-            (_, Kind::String) => {
-                self.holdings.note_string(object.element(at));
-                object.element(at).address() as u64
-            }
-            (Atom::Real, _) => object.real_at(at).to_bits(),
-            (Atom::Whole, _) => whole(object.real_at(at))? as u64,
-            (Atom::Bool, _) if object.is_na_at(at) => return None,
-            (Atom::Bool, _) => (object.integer_at(at) != 0).into(),
-            _ => i64::from(object.integer_at(at)) as u64,
+        let bits = if object.kind() == Kind::String {
+            self.holdings.note_string(object.element(at));
+            object.element(at).address() as u64
+        } else {
+            rows::atom(object, at, slot.kind)?
         };
         self.sink.set(slot, bits);
         Some(())
@@ -323,12 +327,21 @@ impl Flattener<'_> {
                 std::ptr::null_mut()
             };
             self.sink.set(address, data as u64);
-            columns.push(data);
+            columns.push(data as usize);
+        }
+        if self.holdings.skips_elements || object.is_empty() {
+            return Some(());
         }
         self.holdings.inside_lists += 1;
-        let fits = object.elements().enumerate().all(|(index, element)| {
-            flatten(element, &shape.element, false, &mut Row { columns: &columns, index }, self.holdings)
-        });
+        let may_share = !self.holdings.checks_strings;
+        let mut row = |index| {
+            flatten(object.element(index), &shape.element, false, &mut Row { columns: &columns, index }, self.holdings)
+        };
+        let fits = row(0)
+            && match may_share.then(|| rows::flatten_in_parallel(object, &shape.element, &columns)).flatten() {
+                Some(left) => left.into_iter().all(row),
+                None => (1..object.len()).all(row),
+            };
         self.holdings.inside_lists -= 1;
         check(fits)
     }

@@ -3,11 +3,12 @@
 mod build;
 mod describe;
 mod flatten;
+mod rows;
 
 use alchemy_air::value::Class;
 pub use build::{Builder, Row, Source};
 pub use describe::{describe, generalised};
-pub use flatten::{Holdings, Samples, Sink, conforms, flatten};
+pub use flatten::{Holdings, Sink, conforms, flatten, samples};
 
 use crate::r::{Kind, Sexp, symbol};
 

@@ -3,14 +3,18 @@
 //! Each guard keeps to arguments for which R's function neither warns nor checks for an interrupt.
 //! `qbinom`, `qpois` and `qnbinom` are absent because their search checks for one as it starts.
 
+use std::mem::transmute;
+use std::sync::LazyLock;
+
 use alchemy_air::typed::{Operand, Range, Routine};
 use alchemy_air::value::Value;
+use alchemy_numerics::batch::by_magnitude;
 
 use super::apply;
 use super::math::{is_count, is_moderate, recycled};
 use crate::arguments::Arguments;
-use crate::routines::rmath;
-use crate::table::{Builtin, REFUSED};
+use crate::routines::{rmath, routine};
+use crate::table::{Builtin, Meaning, REFUSED};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
 /// How a formal of the R function becomes an argument of the C function.
@@ -48,9 +52,38 @@ macro_rules! tail {
     };
 }
 
+const PNORM: Builtin =
+    tail!("pnorm", "q", c"Rf_pnorm5", ["mean": Default(0.0), "sd": Default(1.0)], |q, mean, sd; log| true);
+
+/// `pnorm(q)`, which is common on long vectors. It takes another path for each range of `q`, so a batch of calls is
+/// quicker when they are made in order of size.
+fn standard_pnorm() -> Routine {
+    type Pnorm = extern "C" fn(f64, f64, f64, i64, i64) -> f64;
+    // SAFETY: `rmath!` describes a function of this type.
+    static GENERAL: LazyLock<Pnorm> =
+        LazyLock::new(|| unsafe { transmute(rmath!(c"Rf_pnorm5", |q, mean, sd; lower, log| true).address) });
+    extern "C" fn pnorm(q: f64) -> f64 {
+        GENERAL(q, 0.0, 1.0, 1, 0)
+    }
+    unsafe extern "C" fn batch(input: *const f64, output: *mut f64, count: usize) {
+        // SAFETY: a batch routine has the same contract.
+        unsafe { by_magnitude(pnorm, input, output, count) }
+    }
+    Routine { batch: Some(batch as *const () as usize), ..routine!(pnorm) }
+}
+
 pub const BUILTINS: &[Builtin] = &[
     density!("dnorm", c"Rf_dnorm4", ["mean": Default(0.0), "sd": Default(1.0)], |x, mean, sd| true),
-    tail!("pnorm", "q", c"Rf_pnorm5", ["mean": Default(0.0), "sd": Default(1.0)], |q, mean, sd; log| true),
+    Builtin {
+        meaning: Meaning::Strict(|e, args| match (&args.formals[..], PNORM.meaning) {
+            ([Some(q), None, None, None, None], _) => {
+                e.numbers(q).and_then(|q| recycled(e, standard_pnorm(), &[q], &[]))
+            }
+            (_, Meaning::Strict(general)) => general(e, args),
+            _ => unreachable!("distributions are strict"),
+        }),
+        ..PNORM
+    },
     tail!("qnorm", "p", c"Rf_qnorm5", ["mean": Default(0.0), "sd": Default(1.0)], |p, mean, sd; log| true),
     density!("dlnorm", c"Rf_dlnorm", ["meanlog": Default(0.0), "sdlog": Default(1.0)], |x, mean, sd| true),
     tail!("plnorm", "q", c"Rf_plnorm", ["meanlog": Default(0.0), "sdlog": Default(1.0)], |q, mean, sd; log| true),

@@ -3,6 +3,7 @@
 
 pub(crate) mod dead_code;
 mod fusion;
+mod invariants;
 mod moves;
 
 use std::collections::HashSet;
@@ -26,6 +27,7 @@ impl Transmutator for Emba {
     fn transmute(&self, program: &mut Program, _: &mut dyn Services) -> Result<(), Declined> {
         let Some(specialised) = &mut program.specialised else { return Ok(()) };
         dead_code::remove(&mut specialised.kernel);
+        invariants::hoist(specialised);
         fusion::fuse(specialised);
         dead_code::remove(&mut specialised.kernel);
         moves::replace_last_copies(&mut specialised.kernel);

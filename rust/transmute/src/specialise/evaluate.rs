@@ -73,6 +73,14 @@ impl Specialiser<'_, '_> {
     }
 
     pub(super) fn evaluate(&mut self, node: &Rc<Node>, usage: Use) -> Outcome<Value> {
+        self.depth_left =
+            self.depth_left.checked_sub(1).map_or_else(|| unsupported("the code is nested too deeply"), Ok)?;
+        let value = self.evaluate_by_kind(node, usage);
+        self.depth_left += 1;
+        value
+    }
+
+    fn evaluate_by_kind(&mut self, node: &Rc<Node>, usage: Use) -> Outcome<Value> {
         let name = node.function_name();
         if name.is_some() {
             self.calls_left =

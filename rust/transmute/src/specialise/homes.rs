@@ -157,10 +157,10 @@ impl Specialiser<'_, '_> {
                 |array| owners.get(&array).is_some_and(|(owner, variable)| *owner == scope && variable != name);
             return Ok(Arrival { slots: Value::Null, value: self.e.detached(value, borrowed)? });
         }
-        if !value.is_complete() {
+        let shape = self.e.shape_of(value).settled();
+        if !shape.is_complete() {
             return unsupported(format!("`{name}` is a function, or has names that only R works out"));
         }
-        let shape = self.e.shape_of(value).settled();
         let slots = self.home(name, &shape);
         self.arrive(value, slots)
     }

@@ -7,7 +7,7 @@ use alchemy_air::services::{Answer, Environment, Probe, Question, Reply};
 use alchemy_air::shape::{ANY_ARRAY, Kind, Mapping, Path, Shape, Slot};
 use alchemy_air::tree::Name;
 use alchemy_air::typed::{self, Array, Element, Hole, Operand, Type};
-use alchemy_air::value::{Data, MAX_LENGTH, Na, Record, SHORT, Value};
+use alchemy_air::value::{Data, MAX_LENGTH, Na, Record, SHORT, Value, Vector};
 use alchemy_builtins::{Outcome, Stop, select, table, unsupported};
 use rustc_hash::FxHashMap;
 
@@ -23,8 +23,6 @@ pub struct Inputs {
     slots: FxHashMap<Probe, Shape>,
     /// How to ask R about the objects that the kernel cannot look into.
     opaque: FxHashMap<Operand, (Probe, Option<Name>)>,
-    /// The promises that are forced before the program begins.
-    forced_first: Vec<Probe>,
     /// Whether anything has been read that forcing a promise could change.
     read_shared: bool,
 }
@@ -50,7 +48,6 @@ impl Inputs {
             unforced: FxHashMap::default(),
             slots: FxHashMap::default(),
             opaque: FxHashMap::default(),
-            forced_first: Vec::new(),
             read_shared: false,
         }
     }
@@ -108,20 +105,26 @@ impl Specialiser<'_, '_> {
     /// promise can change. Then the promise may as well be forced before the program begins.
     fn has_only_read_locals(&self) -> bool {
         let unconditional = self.e.open_blocks().count() == 1 && !self.early && !self.commits;
-        let untouched = self.state.bindings.is_empty() && self.result.forced.is_empty() && !self.inputs.read_shared;
+        let untouched = self.state.bindings.is_empty()
+            && self.result.forced.is_empty()
+            && self.result.forced_first.is_empty()
+            && !self.inputs.read_shared;
         unconditional && untouched && self.e.is_silent
     }
 
     /// Has a promise forced before the program begins, which keeps the test out of its loops, if the first round of
     /// each is sure to come here. Forcing it is silent, so it makes no difference when in that round it happens.
     pub(super) fn force_at_start(&mut self, probe: Probe) -> bool {
-        if self.inputs.forced_first.contains(&probe) {
+        if self.result.forced_first.contains(&probe) {
             return true;
         }
         let Some(lengths) = self.sure_if_filled.clone().filter(|_| !self.early && !self.instances.is_inside()) else {
             return false;
         };
-        self.inputs.forced_first.extend(lengths.is_empty().then_some(probe));
+        if lengths.is_empty() {
+            self.result.forced_first.push(probe);
+            return true;
+        }
         self.at_opening(|this| {
             let forced = this.is_forced(probe);
             let fine = lengths.into_iter().fold(forced, |fine, length| {
@@ -212,6 +215,11 @@ impl Specialiser<'_, '_> {
         let mut parts = slots.parts().into_iter();
         let extents: Vec<_> =
             if let Value::Vector(vector) = slots { vector.attributes.dim.clone() } else { Vec::new() };
+        let steps = if let Value::Vector(Vector { data: Data::Range { step, .. }, .. }) = slots {
+            vec![*step]
+        } else {
+            Vec::new()
+        };
         let value = self.at_opening(|this| {
             slots.map_atoms(|slot| {
                 let path = parts.next().expect("the parts are in order").0;
@@ -221,6 +229,11 @@ impl Specialiser<'_, '_> {
                 let guess = Guess::At(path.child(question));
                 if slot.kind == Kind::Length {
                     this.likely_length(atom, sample, extents.contains(slot), guess)
+                } else if steps.contains(slot)
+                    && !this.instances.is_inside()
+                    && this.e.speculate(guess, |e| e.equal(atom, Operand::Int(sample)))
+                {
+                    Operand::Int(sample)
                 } else {
                     atom
                 }

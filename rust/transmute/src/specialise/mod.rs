@@ -9,9 +9,11 @@ mod branches;
 mod calls;
 mod evaluate;
 mod homes;
+mod inlining;
 mod inputs;
 mod journals;
 mod loops;
+mod promises;
 mod quoted;
 mod recursion;
 mod scopes;
@@ -20,7 +22,7 @@ mod tasks;
 use alchemy_air::program::{Cause, Program, Remainder, Specialised};
 use alchemy_air::services::Services;
 use alchemy_air::shape::{Path, Shape};
-use alchemy_air::tree::{FuncDef, Name};
+use alchemy_air::tree::{FuncDef, MAX_DEPTH, Name};
 use alchemy_air::typed::{Array, Operand};
 use alchemy_builtins::{Emitter, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -90,13 +92,13 @@ struct Specialiser<'a, 'f> {
     scopes: Vec<scopes::Scope>,
     scope: scopes::ScopeId,
     callables: Vec<calls::Callable>,
-    promises: Vec<calls::Pending>,
+    promises: Vec<promises::Pending>,
     inputs: inputs::Inputs,
     homes: homes::Homes,
     /// The arrays that belong to a variable, and so may change in place.
     owners: FxHashMap<Array, (scopes::ScopeId, Name)>,
     loops: Vec<loops::OpenLoop>,
-    activations: Vec<calls::Activation>,
+    activations: Vec<inlining::Activation>,
     instances: recursion::Instances,
     /// Whether the site's variables are kept up to date statement by statement.
     commits: bool,
@@ -118,6 +120,7 @@ struct Specialiser<'a, 'f> {
     /// Whether the last value would print, if that is known.
     visible: Option<bool>,
     calls_left: usize,
+    depth_left: usize,
 }
 
 impl<'a, 'f> Specialiser<'a, 'f> {
@@ -148,6 +151,7 @@ impl<'a, 'f> Specialiser<'a, 'f> {
             departures: 0,
             visible: None,
             calls_left: MOST_CALLS,
+            depth_left: MAX_DEPTH,
         }
     }
 }

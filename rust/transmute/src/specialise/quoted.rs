@@ -9,7 +9,8 @@ use alchemy_builtins::caller::{Caller, Promise};
 use alchemy_builtins::{Outcome, unsupported};
 
 use super::Specialiser;
-use super::calls::{Callable, Pending};
+use super::calls::Callable;
+use super::promises::Pending;
 use super::scopes::Enclosure;
 
 /// The names by which a formula knows the arguments in its `...`.

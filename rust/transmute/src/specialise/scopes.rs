@@ -12,7 +12,7 @@ use alchemy_builtins::arguments::{DOTS, Supplied};
 use alchemy_builtins::caller::{Caller, Promise};
 use alchemy_builtins::{Outcome, unsupported};
 
-use super::calls::Pending;
+use super::promises::Pending;
 use super::{Specialiser, not_compiled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,10 +1,10 @@
 //! The start and end of the kernel for each kind of task.
 
-use alchemy_air::program::{Cause, Over, Program, Specialised, Task};
+use alchemy_air::program::{Cause, ExitPoint, Over, Program, Specialised, Task};
 use alchemy_air::services::Question;
 use alchemy_air::shape::{Kind, Shape, Slot};
 use alchemy_air::tree::{Name, Statements};
-use alchemy_air::typed::{Operand, Origin, Type};
+use alchemy_air::typed::{Exit, Operand, Origin, Stmt, Type};
 use alchemy_air::value::{MAX_LENGTH, Value};
 use alchemy_builtins::arguments::Supplied;
 use alchemy_builtins::caller::Caller;
@@ -12,8 +12,8 @@ use alchemy_builtins::functions::maps::{Feed, collection, map};
 use alchemy_builtins::{Outcome, Stop, unsupported};
 
 use super::Specialiser;
-use super::calls::Pending;
 use super::evaluate::Use;
+use super::promises::Pending;
 use super::scopes::{Binding, SITE};
 
 impl Specialiser<'_, '_> {
@@ -108,6 +108,21 @@ impl Specialiser<'_, '_> {
         }
         self.visible = Some(true);
         self.exit_with(Cause::Finished, Some(&Value::List(results)))
+    }
+
+    /// Ends the kernel, and shows R the value.
+    pub(super) fn exit_with(&mut self, cause: Cause, value: Option<&Value>) -> Outcome<()> {
+        let visible = self.visible;
+        let value = match (value, visible) {
+            (None, _) => None,
+            (Some(value), Some(visible)) => Some((self.shown(value)?, visible)),
+            (Some(_), None) => return unsupported("whether the result prints depends on a condition"),
+        };
+        self.show_variables()?;
+        self.e.exits.push(ExitPoint { cause, position: None, value });
+        let exit = Exit(self.e.exits.len() as u32 - 1);
+        self.e.push(Stmt::Exit(exit));
+        Ok(())
     }
 
     /// Puts a value's atoms into visible variables, and makes its arrays visible as they are.
