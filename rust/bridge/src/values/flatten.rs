@@ -36,6 +36,8 @@ pub struct Holdings {
     pub mixes_encodings: bool,
     /// Whether the elements of lists are known to fit, and are not wanted.
     skips_elements: bool,
+    /// The compact sequences that flattening has made R write out, which another input may expect as they were.
+    expanded: Vec<(Sexp, (i64, i64))>,
     encoding: Option<i32>,
     inside_lists: usize,
 }
@@ -45,6 +47,7 @@ impl Holdings {
         self.objects.clear();
         self.buffers.clear();
         self.origins.clear();
+        self.expanded.clear();
         (self.encoding, self.mixes_encodings, self.inside_lists) = (None, false, 0);
     }
 
@@ -241,12 +244,14 @@ impl Flattener<'_> {
                 slots.iter().enumerate().try_for_each(|(at, slot)| self.item(object, at, *slot))?;
             }
             Data::Range { first, step, length } => {
-                let range = compact_range(object)?;
+                let as_it_was = || self.holdings.expanded.iter().find(|seen| seen.0 == object).map(|seen| seen.1);
+                let range = compact_range(object).or_else(as_it_was)?;
                 [(first, range.0), (step, range.1), (length, count as i64)]
                     .into_iter()
                     .for_each(|(slot, bits)| self.sink.set(slot, bits as u64));
             }
             Data::Stored { place, length } => {
+                self.holdings.expanded.extend(compact_range(object).map(|range| (object, range)));
                 self.sink.set(length, count as u64);
                 place.stride.into_iter().for_each(|stride| self.sink.set(stride, 1));
                 match place.base {
