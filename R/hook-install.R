@@ -4,6 +4,8 @@ hook <- new.env(parent = emptyenv())
 # For each part that is installed, the function that removes it.
 hook$removers <- list()
 hook$namespaces <- list()
+# For each package with a twin, its own function and the twin.
+hook$derived <- list()
 
 is_hooked <- function() {
   length(hook$removers) > 0L
@@ -29,9 +31,13 @@ install_twin <- function(name) {
   original <- baseenv()[[name]]
   # It may be traced, or R may have been upgraded under the package.
   if (!identical(body(original), body(twins[[name]]))) return(NULL)
+  run_code_of(twins[[name]], original, name)
+}
+
+run_code_of <- function(twin, original, name) {
   # Bytecode is never collected from under a running call, since `hook` keeps it.
   hook[[name]] <- .Call(C_body_code, original)
-  .Call(C_set_body_code, original, .Call(C_body_code, twins[[name]]))
+  .Call(C_set_body_code, original, .Call(C_body_code, twin))
   function() .Call(C_set_body_code, original, hook[[name]])
 }
 
@@ -62,7 +68,7 @@ install_part <- function(part) {
     routines = install_routines(),
     jit = install_jit(),
     console = install_console(),
-    install_twin(part)
+    if (part %in% names(twins)) install_twin(part) else watch_package(part)
   )
 }
 
@@ -82,6 +88,7 @@ install_hook <- function(with_console) {
   for (part in c(names(twins), "jit", if (with_console) "console")) {
     if (works[[part]]) install_part(part)
   }
+  if (works[["lapply"]]) for (package in names(package_twins)) install_part(package)
 }
 
 remove_hook <- function() {

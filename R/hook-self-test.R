@@ -66,6 +66,9 @@ test_twin <- function(name) {
     vapply = offers_and_gives(1L, twin(4, sqrt, 0), 2),
     mapply = offers_and_gives(1L, twin(sqrt, 4, SIMPLIFY = FALSE), list(2)),
     apply = offers_and_gives(1L, twin(matrix(4), 1L, sqrt), 2),
+    Reduce = offers_and_gives(1L, twin(`-`, c(6, 4)), 2),
+    outer = offers_and_gives(1L, twin(6, 4, `-`), matrix(2)),
+    sweep = offers_and_gives(1L, twin(matrix(6), 1L, 4, `-`), matrix(2)),
     eval = offers_and_gives(1L, twin(quote(x * 2 + 1), list(x = 1), baseenv()), 3)
   )
 }

@@ -7,13 +7,18 @@ dot_call <- function(buffer) {
 }
 
 # Runs `call` unless the engine takes the map. Then the engine's value is the function's if `returns`.
-put_map_offer <- function(kind, returns, call, buffer, context, stock) {
+# `mapped` is the variable that holds the mapped function, if one does.
+put_map_offer <- function(kind, returns, mapped, call, buffer, context, stock) {
   op <- .getNamespace("compiler")
   plain <- buffer$makelabel()
   end <- if (!returns && !context$tailcall) buffer$makelabel()
   put_routine_or_jump(buffer, "wants_map", plain)
-  buffer$putcode(op$GETVAR.OP, buffer$putconst(quote(FUN)), op$DOTCALL.OP, dot_call(buffer), 1L)
-  put_branch_unless(buffer, plain)
+  if (is.null(mapped)) {
+    buffer$putcode(op$POP.OP)
+  } else {
+    buffer$putcode(op$GETVAR.OP, buffer$putconst(mapped), op$DOTCALL.OP, dot_call(buffer), 1L)
+    put_branch_unless(buffer, plain)
+  }
   put_offer(buffer, "offer_map", list(kind), plain, end)
   buffer$putlabel(plain)
   stock(call, buffer, context)
@@ -47,16 +52,16 @@ is_internal <- function(name) {
   function(call) is_call_of(call, ".Internal") && is_call_of(call[[2L]], name)
 }
 
-is_permutation <- function(call) {
-  is_call_of(call, "<-") && identical(call[[2L]], quote(newX)) && is_call_of(call[[3L]], "aperm")
+is_assignment <- function(variable, value) {
+  function(call) is_call_of(call, "<-") && identical(call[[2L]], as.name(variable)) && is_call_of(call[[3L]], value)
 }
 
-map_offer <- function(kind, matches, returns = FALSE) {
-  list(matches = matches, put = function(...) put_map_offer(as.name(kind), returns, ...))
+map_offer <- function(kind, matches, returns = FALSE, mapped = quote(FUN)) {
+  list(matches = matches, put = function(...) put_map_offer(as.name(kind), returns, mapped, ...))
 }
 
 # NULL unless each change has found its one place.
-derive_twin <- function(name, changes) {
+derive_twin <- function(original, changes) {
   found <- integer(length(changes))
   emit <- function(call, buffer, context, stock) {
     index <- Position(function(change) change$matches(call), changes)
@@ -65,14 +70,17 @@ derive_twin <- function(name, changes) {
     changes[[index]]$put(call, buffer, context, stock)
     TRUE
   }
-  twin <- with_emitter(emit, loadNamespace("compiler")$cmpfun(baseenv()[[name]]))
+  twin <- with_emitter(emit, loadNamespace("compiler")$cmpfun(original))
   if (all(found == 1L)) twin
 }
 
 twins <- list(
-  lapply = derive_twin("lapply", list(map_offer("lapply", is_internal("lapply")))),
-  vapply = derive_twin("vapply", list(map_offer("vapply", is_internal("vapply")))),
-  mapply = derive_twin("mapply", list(map_offer("mapply", is_internal("mapply")))),
-  apply = derive_twin("apply", list(map_offer("apply", is_permutation, returns = TRUE))),
-  eval = derive_twin("eval", list(list(matches = is_internal("eval"), put = put_prepared_eval)))
+  lapply = derive_twin(lapply, list(map_offer("lapply", is_internal("lapply")))),
+  vapply = derive_twin(vapply, list(map_offer("vapply", is_internal("vapply")))),
+  mapply = derive_twin(mapply, list(map_offer("mapply", is_internal("mapply")))),
+  apply = derive_twin(apply, list(map_offer("apply", is_assignment("newX", "aperm"), returns = TRUE))),
+  Reduce = derive_twin(Reduce, list(map_offer("Reduce", is_assignment("ind", "seq_len"), TRUE, quote(f)))),
+  outer = derive_twin(outer, list(map_offer("outer", is_assignment("Y", "rep"), returns = TRUE))),
+  sweep = derive_twin(sweep, list(map_offer("sweep", function(call) is_call_of(call, "FUN")))),
+  eval = derive_twin(eval, list(list(matches = is_internal("eval"), put = put_prepared_eval)))
 )

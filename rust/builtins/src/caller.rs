@@ -25,6 +25,17 @@ pub trait Caller<'a> {
     /// The function that an argument is or names, as `match.fun` finds it.
     fn function(&mut self, promise: Promise) -> Outcome<Value>;
 
+    /// The function that an argument is, or that purrr makes of a formula.
+    fn lambda(&mut self, promise: Promise) -> Outcome<Value>;
+
+    /// A function that evaluates the code of an argument anew on each call.
+    fn thunk(&mut self, promise: Promise) -> Outcome<Value>;
+
+    fn builtin_name(&self, function: &Value) -> Option<&'static str>;
+
+    /// For a builtin that would end with a call, and has done without.
+    fn let_result_print(&mut self);
+
     /// Evaluates ahead of a loop what each call of the function with these arguments would evaluate anew.
     fn prepare_calls(&mut self, function: &Value, arguments: &[Supplied<Promise>]);
 

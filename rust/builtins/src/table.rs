@@ -37,6 +37,8 @@ pub struct Builtin {
     pub generics: &'static [&'static str],
     pub element_wise: bool,
     pub invisible: bool,
+    /// Its value is that of a call that it makes, which decides whether it prints.
+    pub ends_with_call: bool,
 }
 
 pub const REFUSED: char = '!';
@@ -55,6 +57,7 @@ impl Builtin {
             generics: &[],
             element_wise: false,
             invisible: false,
+            ends_with_call: false,
         }
     }
 
@@ -88,6 +91,10 @@ impl Builtin {
 
     pub const fn dispatches(self, generics: &'static [&'static str]) -> Builtin {
         Builtin { generics, ..self }
+    }
+
+    pub const fn ends_with_call(self) -> Builtin {
+        Builtin { ends_with_call: true, ..self }
     }
 
     pub const fn invisibly(self) -> Builtin {

@@ -27,7 +27,7 @@ mod syntax;
 
 pub use bytecode::{refuse_sequence, test_condition};
 pub use folding::folds_negative_zero;
-pub use session::{is_user_env, set_eager};
+pub use session::{call_package, is_user_env, set_eager};
 
 use crate::r::{Protected, Sexp, Unwind};
 

@@ -112,6 +112,11 @@ extern "C" fn offer_map(_: Sexp, _: Sexp, arguments: Sexp, frame: Sexp) -> Sexp 
             Some("vapply") => MapKind::Vapply,
             Some("mapply") => MapKind::Mapply,
             Some("apply") => MapKind::Apply,
+            Some("Reduce") => MapKind::Reduce,
+            Some("outer") => MapKind::Outer,
+            Some("sweep") => MapKind::Sweep,
+            Some("purrr") => MapKind::Purrr,
+            Some("foreach") => MapKind::Foreach,
             other => panic!("{other:?} is not a kind of map"),
         };
         Ok(Sexp::logical(guard::hold(offers::map(kind, frame)?)))

@@ -7,7 +7,7 @@ use super::attributes::new_dimnames;
 use super::maps::{margin, option};
 use super::matrices::rows_and_columns;
 use super::ordering::plain;
-use super::sequences::repeated;
+use super::positions::row_and_column;
 use crate::arguments::{Arguments, Supplied};
 use crate::caller::{Caller, Promise};
 use crate::table::Builtin;
@@ -20,7 +20,8 @@ pub const BUILTINS: &[Builtin] = &[
 
 /// The elements of a matrix that has one of these values for each row (margin 0) or column (margin 1).
 fn spread(e: &mut Emitter, values: &Vector, margin: usize, rows: Operand, length: Operand) -> Outcome<Vector> {
-    repeated(e, values, if margin == 0 { Operand::ONE } else { rows }, length)
+    e.require_less(Operand::ZERO, length, "a matrix is empty")?;
+    e.rearrange(values, length, |e, index| Ok(row_and_column(e, index, rows)[margin]))
 }
 
 fn call_on_pair(

@@ -71,12 +71,7 @@ fn collect(e: &mut Emitter, mut each: For, (element, row): (Rc<Shape>, Value)) -
     results
 }
 
-fn call_once(
-    caller: &mut dyn Caller,
-    function: &Value,
-    feeds: &[Feed],
-    index: Operand,
-) -> Outcome<(Rc<Shape>, Value)> {
+fn call_once(caller: &mut dyn Caller, function: &Value, feeds: &[Feed], index: Operand) -> Outcome<(Rc<Shape>, Value)> {
     let mut arguments = Vec::new();
     for feed in feeds {
         arguments.push(match feed {
@@ -199,7 +194,8 @@ fn over_several(caller: &mut dyn Caller, args: &Arguments<Promise>, more: Option
         }
         _ => return unsupported("`MoreArgs` is not known when compiling"),
     };
-    let names = collections.first().map_or(Ok(Labels::None), |(_, first)| result_names(caller.emitter(), first, true))?;
+    let names =
+        collections.first().map_or(Ok(Labels::None), |(_, first)| result_names(caller.emitter(), first, true))?;
     Ok(List { names, ..map_in_step(caller, &function, collections, more)? })
 }
 

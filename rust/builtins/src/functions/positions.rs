@@ -1,7 +1,7 @@
 //! The rows and columns that the elements of a matrix are in, and replacing elements by position.
 
-use alchemy_air::typed::{Binary, Operand};
-use alchemy_air::value::{Attributes, Data, Mode, Value};
+use alchemy_air::typed::{Binary, Operand, Range, Unary};
+use alchemy_air::value::{Attributes, Data, MAX_LENGTH, Mode, Value};
 
 use super::apply;
 use super::matrices::rows_and_columns;
@@ -37,6 +37,19 @@ pub const BUILTINS: &[Builtin] = &[
     }),
 ];
 
+/// Where a zero-based index is in a matrix with at least one row.
+pub fn row_and_column(e: &mut Emitter, index: Operand, rows: Operand) -> [Operand; 2] {
+    // Dividing integers is slow. Half an element keeps the quotient further from a whole number than rounding moves it.
+    let [position, height] = [index, rows].map(|int| e.unary(Unary::IntToReal, int));
+    let (middle, reciprocal) = (e.add(position, Operand::real(0.5)), e.divide(Operand::real(1.0), height));
+    let quotient = e.multiply(middle, reciprocal);
+    let column = e.unary(Unary::RealToInt, quotient);
+    let start = e.multiply(column, rows);
+    let place = [e.subtract(index, start), column];
+    place.into_iter().for_each(|within| e.assume_within(within, Range::new(0, MAX_LENGTH - 1)));
+    place
+}
+
 /// A matrix with the dimensions of the first argument, from the zero-based row and column of each element.
 fn by_position(
     e: &mut Emitter,
@@ -48,7 +61,7 @@ fn by_position(
     let (rows, columns) = rows_and_columns(&x)?;
     e.require_less(Operand::ZERO, rows, "a matrix is empty")?;
     let elements = e.build(mode, x.length(), |e, index| {
-        let (row, column) = (e.binary(Binary::Remainder, index, rows), e.divide(index, rows));
+        let [row, column] = row_and_column(e, index, rows);
         Ok(Scalar::new(mode, element(e, row, column)))
     })?;
     Ok(elements.with(Attributes::with_dim(vec![rows, columns])).into())

@@ -52,7 +52,7 @@ fn columns(entry: &Entry) -> Option<List<Slot>> {
     })
 }
 
-/// `None` if no call can be native. Then none has been made.
+/// `None` if no call can be native. Then none has been made. The results end early if the form takes over.
 pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Results>, Unwind> {
     let (length, frame) = (map.calls().length, map.calls().frame);
     let mut arguments = vec![map.calls().function, Sexp::null()];
@@ -64,8 +64,12 @@ pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Result
         let count = stretch.min(length - done);
         let count_in_r = Protected::new(Sexp::integer(count as i32));
         arguments[1] = *count_in_r;
-        let setting = Setting { env: frame, arguments: &arguments, assigns: false };
+        let setting = Setting { env: frame, arguments: &arguments, assigns: !map.calls().changing.is_empty() };
         match if has_given_up { Attempt::NotCompiled } else { unit.enter(site, setting, Effort::Compile)? } {
+            Attempt::Entered(entry) if let Some(name) = entry.variant.first_looked_up(&map.calls().changing) => {
+                site.explain(&format!("`{name}` may be read in one iteration and written in another"));
+                return Ok(None);
+            }
             Attempt::Entered(mut entry) => {
                 let cause = entry.run(site, done, frame)?.cause;
                 let columns = columns(&entry).expect("a map's kernel gives a list");
@@ -109,6 +113,9 @@ pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Result
             Attempt::NotCompiled | Attempt::Force(_) => {}
         }
         let (index, list) = (native + in_r, list_for(&mut boxed, length)?);
+        if !map.may_call_in_r(index, list) {
+            break;
+        }
         list.set_element(index, map.call_in_r(index, list)?);
         in_r += 1;
         if !has_given_up && in_r >= CALLS_BEFORE_GIVING_UP && in_r > native && !is_eager() {

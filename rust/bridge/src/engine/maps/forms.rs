@@ -1,4 +1,4 @@
-//! What is particular to each map function: where its arguments are, how R makes one call, and what it returns.
+//! What is particular to each of base's maps: where its arguments are, how R makes one call, and what it returns.
 
 use alchemy_air::program::Over;
 use alchemy_air::tree::Name;
@@ -22,6 +22,16 @@ pub trait Form {
         self.calls().frame
     }
 
+    /// Whether R may make this call for us. If not, the map ends before it.
+    fn may_call_in_r(&mut self, _index: usize, _so_far: Sexp) -> bool {
+        true
+    }
+
+    /// Whether R goes on from the results so far if `finish` declines.
+    fn keeps_partial_work(&self) -> bool {
+        true
+    }
+
     /// Makes one call exactly as base's function would. `so_far` holds the results before it.
     fn call_in_r(&mut self, index: usize, so_far: Sexp) -> Result<Sexp, Unwind>;
 
@@ -29,20 +39,17 @@ pub trait Form {
 }
 
 /// `None` for arguments that base's function must deal with.
-pub fn read(kind: MapKind, frame: Sexp, function: Sexp) -> Result<Option<Box<dyn Form>>, Unwind> {
+pub fn read(kind: MapKind, frame: Sexp) -> Result<Option<Box<dyn Form>>, Unwind> {
     let variable = |symbol: Sexp| r::eval(symbol, frame);
+    let function = variable(symbol!("FUN"))?;
     let over = |over: Over, x: Sexp, length: usize| Calls {
-        frame,
-        function,
-        length,
-        arguments: vec![(None, over, x)],
         passes_dots: true,
+        ..Calls::new(frame, function, length, vec![(None, over, x)])
     };
     Ok(match kind {
         MapKind::Lapply => {
             let x = variable(symbol!("X"))?;
-            let simplifier = called_by(frame, symbol!("sapply"));
-            is_collection(x).then(|| Box::new(Lapply { calls: over(Over::Elements, x, x.len()), simplifier }) as _)
+            is_collection(x).then(|| Box::new(Lapply::new(over(Over::Elements, x, x.len()))) as _)
         }
         MapKind::Vapply => {
             let (x, template, uses_names) =
@@ -54,7 +61,7 @@ pub fn read(kind: MapKind, frame: Sexp, function: Sexp) -> Result<Option<Box<dyn
         }
         MapKind::Mapply => Mapply::new(frame, function, variable(symbol!("dots"))?, variable(symbol!("MoreArgs"))?)
             .map(|map| Box::new(map) as _),
-        MapKind::Apply => {
+        _ => {
             let (x, dim, margins) = (variable(symbol!("X"))?, variable(symbol!("d"))?, variable(symbol!("s.ans"))?);
             let margins: Vec<i32> = (0..margins.len()).map(|at| margins.integer_at(at)).collect();
             let calls = match margins[..] {
@@ -72,14 +79,20 @@ pub fn read(kind: MapKind, frame: Sexp, function: Sexp) -> Result<Option<Box<dyn
     })
 }
 
-fn is_collection(x: Sexp) -> bool {
+pub fn is_collection(x: Sexp) -> bool {
     matches!(x.kind(), Kind::Logical | Kind::Integer | Kind::Double | Kind::String | Kind::List)
         && !x.is_object()
         && x.len() <= i32::MAX as usize
 }
 
-fn flag(value: Sexp) -> Option<bool> {
+pub fn flag(value: Sexp) -> Option<bool> {
     (value.kind() == Kind::Logical && value.len() == 1 && !value.is_na_at(0)).then(|| value.is_true())
+}
+
+/// The names under which the elements of a list are passed, if they are ASCII.
+pub fn tags(list: Sexp) -> Option<Vec<Option<Name>>> {
+    let Some(names) = list.attribute(symbol!("names")) else { return Some(vec![None; list.len()]) };
+    names.elements().map(|name| ascii_text(name).map(|name| (!name.is_empty()).then_some(name))).collect()
 }
 
 /// The frame of base's function of this name, if that is what called the function running in `frame`.
@@ -107,11 +120,16 @@ fn simplified(
     keeps_own_names: bool,
 ) -> Result<Option<Offer>, Unwind> {
     let option = |symbol: Sexp| peek_value(frame, symbol).ok().and_then(flag);
-    let (Some(true), Some(uses_names)) = (option(simplify), option(symbol!("USE.NAMES"))) else { return Ok(None) };
+    let is_array =
+        |value: Sexp| value.kind() == Kind::String && value.len() == 1 && value.element(0).bytes() == b"array";
+    let makes_arrays = peek_value(frame, simplify).is_ok_and(|value| is_array(value) && !value.has_attributes());
+    let simplifies = makes_arrays || option(simplify) == Some(true);
+    let (true, Some(uses_names)) = (simplifies, option(symbol!("USE.NAMES"))) else { return Ok(None) };
     let names = if uses_names || keeps_own_names { names_of(x, uses_names) } else { Some(Sexp::null()) };
     let Some(names) = names.filter(|names| names.is_null() || names.len() == length) else { return Ok(None) };
     // With one named element for each result, R pastes the two names together.
-    let flat = flat(&results.held, length)?.filter(|flat| flat.width > 1 || !flat.has_names);
+    let flat = flat(&results.held, length)?
+        .filter(|flat| (flat.width > 1 || !flat.has_names) && !(makes_arrays && flat.has_dim));
     Ok(flat.map(|flat| {
         let row_names = flat.first_names.clone();
         Offer::Return { value: flat.labelled(*row_names, names), visible: true, from: frame }
@@ -131,8 +149,23 @@ fn call_on_element(frame: Sexp, index: usize) -> Result<Sexp, Unwind> {
 
 struct Lapply {
     calls: Calls,
+    /// The name and frame of the function that the user called.
+    outermost: (&'static str, Sexp),
     /// The frame of the `sapply` that made the call.
     simplifier: Option<Sexp>,
+}
+
+impl Lapply {
+    fn new(calls: Calls) -> Lapply {
+        let frame = calls.frame;
+        let simplifier = called_by(frame, symbol!("sapply"));
+        let outermost = match simplifier {
+            Some(own) => called_by(own, symbol!("replicate")).map_or(("sapply", own), |outer| ("replicate", outer)),
+            None if let Some(outer) = called_by(frame, symbol!("Filter")) => ("Filter", outer),
+            None => called_by(frame, symbol!("tapply")).map_or(("lapply", frame), |outer| ("tapply", outer)),
+        };
+        Lapply { calls, outermost, simplifier }
+    }
 }
 
 impl Form for Lapply {
@@ -141,11 +174,11 @@ impl Form for Lapply {
     }
 
     fn name(&self) -> &'static str {
-        if self.simplifier.is_some() { "sapply" } else { "lapply" }
+        self.outermost.0
     }
 
     fn outermost_frame(&self) -> Sexp {
-        self.simplifier.unwrap_or(self.calls.frame)
+        self.outermost.1
     }
 
     fn call_in_r(&mut self, index: usize, _: Sexp) -> Result<Sexp, Unwind> {
@@ -161,6 +194,12 @@ impl Form for Lapply {
             && let Some(offer) = simplified(&results, x, length, frame, symbol!("simplify"), true)?
         {
             return Ok(offer);
+        }
+        // `Filter` only joins the results.
+        if self.name() == "Filter"
+            && let Some(flat) = flat(&results.held, length)?
+        {
+            return Ok(ran(flat.values));
         }
         let list = results.held.into_list(length)?;
         list.set_attribute(symbol!("names"), x.names());
@@ -267,21 +306,11 @@ impl Mapply {
         if !dots.elements().all(fits) || !more_is_plain {
             return None;
         }
-        let name = |list: Sexp, at: usize| -> Option<Option<Name>> {
-            let Some(names) = list.attribute(symbol!("names")) else { return Some(None) };
-            ascii_text(names.element(at)).map(|name| (!name.is_empty()).then_some(name))
-        };
-        let varying = dots
-            .elements()
-            .enumerate()
-            .map(|(at, x)| Some((name(dots, at)?, if x.len() == length { Over::Elements } else { Over::Recycled }, x)));
-        let whole = (0..more.len()).map(|at| Some((name(more, at)?, Over::Whole, more.element(at))));
-        let arguments = varying.chain(whole).collect::<Option<_>>()?;
-        Some(Mapply {
-            calls: Calls { frame, function, length, arguments, passes_dots: false },
-            varying: dots.len(),
-            call: None,
-        })
+        let over = |x: Sexp| if x.len() == length { Over::Elements } else { Over::Recycled };
+        let varying = tags(dots)?.into_iter().zip(dots.elements()).map(|(name, x)| (name, over(x), x));
+        let whole = tags(more)?.into_iter().enumerate().map(|(at, name)| (name, Over::Whole, more.element(at)));
+        let calls = Calls::new(frame, function, length, varying.chain(whole).collect());
+        Some(Mapply { calls, varying: dots.len(), call: None })
     }
 
     /// Points the call at the elements for this index.
@@ -299,11 +328,7 @@ impl Mapply {
             };
             let arguments: Vec<_> = calls.arguments.iter().enumerate().map(argument).collect();
             let call = Sexp::call(calls.function, &arguments.iter().map(Protected::get).collect::<Vec<_>>());
-            for (cell, (name, ..)) in
-                std::iter::successors(Some(call.cdr()), |cell| Some(cell.cdr())).zip(&calls.arguments)
-            {
-                name.iter().for_each(|name| cell.set_tag(Sexp::symbol(name)));
-            }
+            calls.name_arguments(*call);
             (call, indices)
         });
         for (position, (.., whole)) in indices.iter().zip(&calls.arguments) {
