@@ -5,7 +5,7 @@
 # FILE lists the supported functions, one a line. Without it they are those of the installed alchemy.
 
 file <- commandArgs(trailingOnly = TRUE)
-supported <- if (length(file) > 0) readLines(file[[1]]) else alchemy:::builtin_names()
+supported <- if (length(file) > 0) readLines(file[[1]]) else .Call(asNamespace("alchemy")$C_builtins)$name
 
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]))
 counts <- read.csv(file.path(here, "call-counts.csv"), check.names = FALSE)
