@@ -84,6 +84,7 @@ struct Finder<'n, 'k> {
 
 impl Finder<'_, '_> {
     fn block(&mut self, block: &[Stmt], mut known: Polyhedron) {
+        let is_outermost = std::ptr::eq(block, &self.nest.levels[self.nest.depth() - 1].each.body[..]);
         for stmt in block {
             self.statement = self.statements.get(&std::ptr::from_ref(stmt)).copied().unwrap_or(self.statement);
             match *stmt {
@@ -93,6 +94,8 @@ impl Finder<'_, '_> {
                 Stmt::Let(_, Op::Call(ref call)) => self.note_arguments(&call.arguments, &known),
                 Stmt::Invoke { ref arguments, .. } => self.note_arguments(arguments, &known),
                 Stmt::Let(_, Op::Compare(Comparison::Below, _, extent)) => self.extents.push(extent),
+                // A check that is no item has become a precondition, and follows from the bounds of the loops.
+                Stmt::Check(..) if is_outermost && !self.statements.contains_key(&std::ptr::from_ref(stmt)) => {}
                 Stmt::Check(condition, _) => known = self.given(known, condition, true),
                 Stmt::If { condition, ref then, ref otherwise } => {
                     self.block(then, self.given(known.clone(), condition, true));
@@ -145,6 +148,10 @@ impl Finder<'_, '_> {
 
 fn find_strides(index: Operand, extents: &[Operand], values: &Values, strides: &mut Vec<Operand>) {
     match values.definitions.op(index) {
+        // The second column begins at one times the stride.
+        _ if index.as_temp().is_some() && !values.varies(index) && extents.contains(&index) => {
+            strides.extend((!strides.contains(&index)).then_some(index));
+        }
         Some(&Op::Binary(Binary::Add | Binary::Subtract, a, b)) => {
             [a, b].into_iter().for_each(|term| find_strides(term, extents, values, strides));
         }

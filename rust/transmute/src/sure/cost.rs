@@ -108,8 +108,11 @@ impl<'n, 'k> Prices<'n, 'k> {
         if statements.iter().any(|&statement| self.has_loops[statement]) {
             return work + LOOP_ENTRY / trips;
         }
-        let (mut strided, mut backwards) = (0.0, 0.0);
+        let (mut strided, mut backwards, mut has_lanes, mut written) = (0.0, 0.0, parallel, Vec::new());
         for access in self.accesses.list.iter().filter(|access| statements.contains(&access.statement)) {
+            // Lanes put their stores off until every check has passed.
+            has_lanes &= access.writes || !written.contains(&access.memory);
+            written.extend(access.writes.then_some(access.memory));
             let mut moves = access.subscripts.iter().map(|subscript| {
                 self.nest.indices().zip(step).map(|(index, &by)| subscript.coefficient(index) * i128::from(by)).sum()
             });
@@ -117,6 +120,6 @@ impl<'n, 'k> Prices<'n, 'k> {
             strided += f64::from(first.abs() > 1 || moves.any(|distance| distance != 0));
             backwards += f64::from(first < 0);
         }
-        (work + backwards) * if parallel { WITH_LANES } else { 1.0 } + strided * STRIDED_ACCESS + LOOP_ENTRY / trips
+        (work + backwards) * if has_lanes { WITH_LANES } else { 1.0 } + strided * STRIDED_ACCESS + LOOP_ENTRY / trips
     }
 }

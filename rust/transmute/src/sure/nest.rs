@@ -52,23 +52,29 @@ impl<'k> Level<'k> {
         self.steps.iter().filter_map(|step| if let Step::Item(stmt) = *step { Some(stmt) } else { None })
     }
 
-    /// An assignment to a variable that the items touch too has to stay in its place among them.
-    fn keep_needed_assignments(&mut self) {
+    /// An assignment stays among the items if they touch its variable too, or if only some iterations make it.
+    fn keep_needed_assignments(&mut self, values: &Values) {
         let mut touched = Effects::default();
         self.items().for_each(|item| walk(std::slice::from_ref(item), &mut |stmt| touched.add(stmt)));
         let is_touched = |var| touched.vars_read.contains(&var) || touched.vars_set.contains(&var);
         let mut changed = false;
         for step in &mut self.steps {
             if let Step::Assignment(stmt) = *step
-                && Effects::of(std::slice::from_ref(stmt)).vars_set.into_iter().any(is_touched)
+                && (is_occasional(stmt, values)
+                    || Effects::of(std::slice::from_ref(stmt)).vars_set.into_iter().any(is_touched))
             {
                 (*step, changed) = (Step::Item(stmt), true);
             }
         }
         if changed {
-            self.keep_needed_assignments();
+            self.keep_needed_assignments(values);
         }
     }
+}
+
+fn is_occasional(assignment: &Stmt, values: &Values) -> bool {
+    matches!(assignment, Stmt::If { condition, .. } if values.varies(*condition))
+        || assignment.blocks().flatten().any(|inner| is_occasional(inner, values))
 }
 
 /// Sorts the statements of one body after another.
@@ -163,7 +169,7 @@ impl<'k> Nest<'k> {
         let private: Homes = homes::replaced(&values.effects).collect();
         let always_filled = loop {
             let innermost = levels.last_mut().expect("the band has a loop");
-            innermost.keep_needed_assignments();
+            innermost.keep_needed_assignments(values);
             match homes::surely_filled(innermost.items(), &private) {
                 Ok(filled) => break filled,
                 Err(carried) if levels.len() == 1 => return Err(Obstacle::Carried(carried)),
@@ -186,6 +192,15 @@ impl<'k> Nest<'k> {
 
     pub fn depth(&self) -> usize {
         self.levels.len()
+    }
+
+    /// Whether all iterations of one of the loops assign closed values to the same variables.
+    pub fn assigns_alike(&self, level: usize) -> bool {
+        let is_regular = |step: &Step| !matches!(step, Step::Assignment(stmt) if is_occasional(stmt, self.values));
+        let has_fixed_range =
+            |inner: &Level| !self.values.varies(inner.each.from) && !self.values.varies(inner.each.to);
+        self.levels[level..].iter().flat_map(|level| &level.steps).all(is_regular)
+            && self.levels[level + 1..].iter().all(has_fixed_range)
     }
 
     pub fn indices(&self) -> impl Iterator<Item = Symbol> {

@@ -96,7 +96,10 @@ impl Search<'_> {
 
     fn best(&self, statements: &[usize], dependences: &[Dependence], inside: Inside) -> Option<Priced> {
         let together = self.one_loop(statements, dependences, inside);
-        if matches!(together, Some(Priced { schedule: Schedule::Loop { parallel: true, .. }, .. })) {
+        // Parts that share one parallel loop pass over their memory once.
+        if inside.rows.is_empty()
+            && matches!(together, Some(Priced { schedule: Schedule::Loop { parallel: true, .. }, .. }))
+        {
             return together;
         }
         cheapest(together.into_iter().chain(self.distributed(statements, dependences, inside)))

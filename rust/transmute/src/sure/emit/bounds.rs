@@ -1,13 +1,13 @@
 //! Code for the least and greatest value of a linear form on a polyhedron.
 
-use alchemy_air::typed::{Binary, Operand, Range};
+use alchemy_air::typed::{Binary, Op, Operand};
 
 use super::Generator;
 use crate::sure::affine::{Affine, Symbol};
 use crate::sure::polyhedron::Polyhedron;
 
-/// Sizes within this range, times the coefficients that a polyhedron keeps, cannot overflow.
-const SIZES: Range = Range::symmetric(1 << 32);
+/// A power of two. Sizes up to it, times the coefficients that a polyhedron keeps, cannot overflow.
+const LARGEST_SIZE: i64 = 1 << 32;
 /// Counts are cut off here, so that the product of two fits.
 pub const MOST_COUNTED: i64 = i32::MAX as i64;
 
@@ -86,11 +86,18 @@ impl Generator<'_, '_> {
 
     /// Goes before all code that bounds have been evaluated in.
     pub fn test_sizes(&mut self) {
-        for size in std::mem::take(&mut self.sizes) {
-            let value = self.invariant(Operand::Temp(size));
-            let is_moderate = self.is_within(value, SIZES);
-            self.retreat_unless(is_moderate);
-        }
+        let definitions = self.plan.nest.values.definitions;
+        let is_masked = |size: Operand| {
+            matches!(definitions.op(size), Some(Op::Binary(Binary::And, _, Operand::Int(0..=MOST_COUNTED))))
+        };
+        let sizes = std::mem::take(&mut self.sizes).into_iter().map(Operand::Temp).filter(|&size| !is_masked(size));
+        let bits = sizes.fold(Operand::ZERO, |bits, size| {
+            let value = self.invariant(size);
+            let raised = self.add(value, Operand::Int(LARGEST_SIZE));
+            self.or(raised, bits)
+        });
+        let are_moderate = self.below(bits, Operand::Int(2 * LARGEST_SIZE));
+        self.retreat_unless(are_moderate);
     }
 
     /// Where a loop over the interval stops.

@@ -9,7 +9,8 @@ use alchemy_air::value::{Base, Data, List, Value, Vector};
 
 use super::bounds::MOST_COUNTED;
 use super::footprint::{Footprint, Side};
-use super::{Generator, new_for};
+use super::strips::MOST_KEPT;
+use super::{Generator, uninterrupted};
 use crate::sure::accesses::Access;
 
 /// A box may hold this many times the elements that are written, and some more.
@@ -22,7 +23,7 @@ pub struct Journal {
     array: Array,
     saved: Array,
     starts: Array,
-    run_count: Var,
+    total: Var,
     run_length: Var,
 }
 
@@ -56,25 +57,16 @@ pub fn undoing(undos: &[Undo], specialised: &mut Specialised) -> Block {
 }
 
 impl Journal {
-    fn restore(&self, code: &mut Builder) {
-        let (count, length) = (code.get(self.run_count), code.get(self.run_length));
-        let (mut runs, mut elements) = (new_for(code, Operand::ZERO, count), new_for(code, Operand::ZERO, length));
-        code.open();
-        let start = code.load(Memory::Array(self.starts), Operand::Temp(runs.index));
-        let first = code.multiply(Operand::Temp(runs.index), length);
-        code.open();
-        transfer(code, (self.saved, first), (self.array, start), Operand::Temp(elements.index));
-        elements.body = code.close();
-        code.push(Stmt::For(elements));
-        runs.body = code.close();
-        code.push(Stmt::For(runs));
+    /// It is rarely needed, so it is made to be compiled quickly rather than to run quickly.
+    fn restore(&self, mut code: &mut Builder) {
+        let (total, length) = (code.get(self.total), code.get(self.run_length));
+        uninterrupted(&mut code, (Operand::ZERO, total), |code, place, _| {
+            let (run, position) = (code.divide(place, length), code.binary(Binary::Remainder, place, length));
+            let start = code.load(Memory::Array(self.starts), run);
+            let (index, value) = (code.add(start, position), code.load(Memory::Array(self.saved), place));
+            code.push(Stmt::Store { array: self.array, index, value });
+        });
     }
-}
-
-fn transfer(code: &mut Builder, from: (Array, Operand), to: (Array, Operand), position: Operand) {
-    let (source, index) = (code.add(position, from.1), code.add(position, to.1));
-    let value = code.load(Memory::Array(from.0), source);
-    code.push(Stmt::Store { array: to.0, index, value });
 }
 
 /// The variable that holds the number of elements of an array that is part of this value.
@@ -103,10 +95,10 @@ impl Generator<'_, '_> {
             array,
             saved: self.scratch(self.kernel.arrays[array.index()].element, total, true),
             starts: self.scratch(Element::Int32, run_count, true),
-            run_count: self.kernel.new_var(Type::Int, true),
+            total: self.kernel.new_var(Type::Int, true),
             run_length: self.kernel.new_var(Type::Int, true),
         };
-        self.set(journal.run_count, run_count);
+        self.set(journal.total, total);
         self.set(journal.run_length, run_length);
         self.journals.push(journal);
         self.counted((Operand::ZERO, run_count), false, |this, run, _| {
@@ -116,7 +108,9 @@ impl Generator<'_, '_> {
             this.push(Stmt::Store { array: journal.starts, index: run, value: start });
             let first = this.multiply(run, run_length);
             this.counted((Operand::ZERO, run_length), run_length != Operand::ONE, |this, position, _| {
-                transfer(this, (array, start), (journal.saved, first), position);
+                let (source, index) = (this.add(position, start), this.add(position, first));
+                let value = this.load(Memory::Array(array), source);
+                this.push(Stmt::Store { array: journal.saved, index, value });
                 Some(())
             })
         })
@@ -137,13 +131,13 @@ impl Generator<'_, '_> {
         Some(self.get(length))
     }
 
-    /// Retreats if saving the box would cost far more than the stores do.
+    /// Retreats if saving the box would cost far more than the stores do, or take too much memory.
     fn require_tight(&mut self, footprint: &Footprint, store: &Access, range: (Operand, Operand)) {
         let indices = self.plan.nest.indices().map(Into::into).chain(store.inner_indices.iter().cloned());
         let stores = self.volume(&self.restricted(&store.domain, range), indices);
         let allowed = self.multiply(stores, Operand::Int(MOST_SLACK));
         let allowed = self.add(allowed, Operand::Int(FREE_ELEMENTS));
-        let (allowed, elements) = (self.min(allowed, Operand::Int(MOST_COUNTED)), self.product(footprint.counts()));
+        let (allowed, elements) = (self.min(allowed, Operand::Int(MOST_KEPT)), self.product(footprint.counts()));
         let is_tight = self.less(elements, allowed);
         self.retreat_unless(is_tight);
     }

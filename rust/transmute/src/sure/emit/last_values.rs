@@ -1,22 +1,20 @@
 //! Gives variables the values that R's order would leave in them.
 //!
-//! Each iteration records the scalars that it has computed from data. After a strip, the original loops are walked
-//! backwards until the last assignment to each variable is found, which is nearly always in the first step. A vector
-//! is too large to record, so the strip's last outer iteration runs alone and keeps its own.
+//! Each iteration records the scalars that it has computed from data. After a strip, the assignments are replayed
+//! without the work, and only in the last iteration of each loop where that settles them. A vector is too large to
+//! record, so the strip's last outer iteration runs alone and keeps its own.
 
 use std::collections::BTreeMap;
 
-use alchemy_air::typed::{Array, Effects, Element, Memory, Operand, Stmt, Type, Unary, Var, walk};
+use alchemy_air::typed::{Array, Element, Memory, Operand, Stmt, Type, Unary, Var, walk};
 
-use super::Generator;
 use super::copy::Instance;
+use super::strips::MOST_KEPT;
+use super::{Generator, uninterrupted};
 use crate::sure::homes::{Home, Homes, filled_by};
 use crate::sure::nest::Step;
 use crate::sure::polyhedron::Polyhedron;
 use crate::sure::rows;
-
-/// A strip that would record more values than this of one variable is given up.
-const MOST_RECORDED: i64 = 1 << 24;
 
 /// Where the iterations of a strip record variables.
 #[derive(Default)]
@@ -31,15 +29,6 @@ struct Record {
     /// Whether the iteration has assigned the variable, unless all do.
     assigned: Option<Array>,
 }
-
-/// The state of the search for one variable's last value.
-#[derive(Clone, Copy)]
-pub struct Sought {
-    value: Var,
-    is_found: Var,
-}
-
-pub type Search = BTreeMap<Var, Sought>;
 
 fn filled_in<'s>(items: impl IntoIterator<Item = &'s Stmt>) -> Homes {
     let mut filled = Homes::new();
@@ -87,7 +76,7 @@ impl Generator<'_, '_> {
             let count = self.count(interval);
             volume = self.product([volume, count]);
         }
-        let is_moderate = self.less(volume, Operand::Int(MOST_RECORDED));
+        let is_moderate = self.less(volume, Operand::Int(MOST_KEPT));
         self.retreat_unless(is_moderate);
         let record = |var: Var| {
             let element = if self.kernel.vars[var.index()].ty == Type::Real { Element::Real } else { Element::Int64 };
@@ -145,99 +134,60 @@ impl Generator<'_, '_> {
         if ty == Type::Bool { self.not_equal(value, Operand::ZERO) } else { value }
     }
 
-    /// Finds the last values in a range of the outer loop, and changes nothing that can be seen.
-    pub fn seek_last_values(&mut self, range: (Operand, Operand), captures: &Captures) -> Option<Search> {
-        let vars: Vec<Var> = vars_among(&self.setting.outliving).collect();
-        let begin = |var| {
-            let old = self.get(var);
-            (var, Sought { value: self.variable(old), is_found: self.variable(Operand::FALSE) })
-        };
-        let search: Search = vars.into_iter().map(begin).collect();
-        self.walk_back(&[], range, captures, &search, &Instance::default())?;
-        Some(search)
-    }
-
-    pub fn assign_last_values(&mut self, search: &Search) {
-        for (&var, sought) in search {
-            let value = self.get(sought.value);
-            self.set(var, value);
-        }
-    }
-
-    fn walk_back(
+    /// Replays the assignments in a range of the loop inside those with the `outer` indices. It takes no exit.
+    pub fn assign_last_values(
         &mut self,
         outer: &[Operand],
         (from, to): (Operand, Operand),
         captures: &Captures,
-        search: &Search,
-        instance: &Instance,
-    ) -> Option<()> {
+        mut instance: Instance,
+    ) {
         let levels = &self.plan.nest.levels;
         let (level, inner) = (&levels[outer.len()], levels.get(outer.len() + 1));
-        let assigned = Effects::of(&level.each.body).vars_set;
-        let wanted: Vec<Sought> = assigned.iter().filter_map(|var| search.get(var)).copied().collect();
-        if wanted.is_empty() {
-            return Some(());
-        }
-        let (count, last) = (self.subtract(to, from), self.subtract(to, Operand::ONE));
-        self.counted((Operand::ZERO, count), false, |this, steps_back, label| {
-            let (index, mut instance) = (this.subtract(last, steps_back), instance.clone());
+        let (last, has_any) = (self.subtract(to, Operand::ONE), self.less(from, to));
+        let mut replay = |this: &mut Self, index: Operand| {
             this.enter(level, index, &mut instance);
             let indices = [outer, &[index]].concat();
-            if inner.is_none() {
-                this.offer_records(captures, &indices, search);
-            }
-            for &step in level.steps.iter().rev() {
+            for &step in &level.steps {
                 match (step, inner) {
-                    (Step::Assignment(stmt), _) => this.offer_assignment(stmt, Operand::TRUE, search, &mut instance),
+                    (Step::Assignment(stmt), _) => this.copy(stmt, &mut instance),
                     (Step::Item(_), Some(inner)) => {
                         let range = (this.value(inner.each.from, &instance), this.value(inner.each.to, &instance));
-                        this.walk_back(&indices, range, captures, search, &instance)?;
+                        this.assign_last_values(&indices, range, captures, instance.clone());
                     }
                     (Step::Item(_), None) => {}
                 }
             }
-            let has_all = wanted.iter().fold(Operand::TRUE, |all, sought| {
-                let is_found = this.get(sought.is_found);
-                this.and(all, is_found)
+            if inner.is_none() {
+                captures.records.iter().for_each(|(&var, record)| this.recall(var, record, captures, &indices, from));
+            }
+        };
+        let has_gaps = captures.records.values().any(|record| record.assigned.is_some());
+        if self.plan.nest.assigns_alike(outer.len()) && !(has_gaps && inner.is_some()) {
+            self.when(has_any, |this| replay(this, last));
+        } else {
+            uninterrupted(self, (from, to), |this, index, _| replay(this, index));
+        }
+    }
+
+    /// Assigns the last value that a run of the innermost loop, from `first` up to these indices, has recorded.
+    fn recall(&mut self, var: Var, record: &Record, captures: &Captures, indices: &[Operand], first: Operand) {
+        let assign = |this: &mut Self, place| {
+            let value = this.read_back(record.values, place, this.kernel.vars[var.index()].ty);
+            this.set(var, value);
+        };
+        let last = self.place(captures, indices);
+        let Some(assigned) = record.assigned else { return assign(self, last) };
+        let earlier = self.subtract(indices[indices.len() - 1], first);
+        let range = (Operand::ZERO, self.add(earlier, Operand::ONE));
+        uninterrupted(self, range, |this, steps_back, label| {
+            let distance = this.multiply(steps_back, captures.layout[indices.len() - 1].1);
+            let place = this.subtract(last, distance);
+            let is_assigned = this.read_back(assigned, place, Type::Bool);
+            this.when(is_assigned, |this| {
+                assign(this, place);
+                this.push(Stmt::Break(label));
             });
-            this.break_if(has_all, label);
-            Some(())
-        })
-    }
-
-    fn offer_records(&mut self, captures: &Captures, indices: &[Operand], search: &Search) {
-        let place = self.place(captures, indices);
-        for (var, record) in &captures.records {
-            let happened = record.assigned.map_or(Operand::TRUE, |array| self.read_back(array, place, Type::Bool));
-            let value = self.read_back(record.values, place, self.kernel.vars[var.index()].ty);
-            self.offer(search[var], value, happened);
-        }
-    }
-
-    fn offer_assignment(&mut self, stmt: &Stmt, happens: Operand, search: &Search, instance: &mut Instance) {
-        match stmt {
-            Stmt::Set(var, value) if let Some(&sought) = search.get(var) => {
-                self.offer(sought, self.value(*value, instance), happens);
-            }
-            Stmt::If { condition, then, otherwise } => {
-                let holds = self.value(*condition, instance);
-                for (block, chosen) in [(then, holds), (otherwise, self.not(holds))] {
-                    let happens = self.and(happens, chosen);
-                    block.iter().filter(|it| matches!(it, Stmt::Let(..))).for_each(|it| self.copy(it, instance));
-                    block.iter().rev().for_each(|it| self.offer_assignment(it, happens, search, instance));
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// Takes the value unless a later one has been found.
-    fn offer(&mut self, sought: Sought, value: Operand, happened: Operand) {
-        let (known, was_found) = (self.get(sought.value), self.get(sought.is_found));
-        let earlier = self.select(happened, value, known);
-        let (value, is_found) = (self.select(was_found, known, earlier), self.or(was_found, happened));
-        self.set(sought.value, value);
-        self.set(sought.is_found, is_found);
+        });
     }
 }

@@ -12,7 +12,7 @@ use crate::sure::schedule::Schedule;
 
 /// A row is cut into about this many blocks, within the limits below.
 const BLOCKS: i64 = 16;
-const SHORTEST_BLOCK: i64 = 16;
+const SHORTEST_BLOCK: i64 = 24;
 /// Short enough that a block of a few vectors stays in the first cache.
 const LONGEST_BLOCK: i64 = 1024;
 
@@ -85,12 +85,13 @@ impl Generator<'_, '_> {
         let interval = self.interval(&region.domain, &form)?;
         let end = self.end(interval);
         let count = self.subtract(end, interval.low);
-        let share = self.divide(count, Operand::Int(BLOCKS));
-        let shortest = if self.setting.eager { 2 } else { SHORTEST_BLOCK };
-        let size = self.clamp(share, Operand::Int(shortest), Operand::Int(LONGEST_BLOCK));
-        let padding = self.subtract(size, Operand::ONE);
-        let padded = self.add(count, padding);
-        Some(Cut { form, low: interval.low, size, blocks: self.divide(padded, size) })
+        let (shortest, longest) = if self.setting.eager { (2, 3) } else { (SHORTEST_BLOCK, LONGEST_BLOCK) };
+        let (fewest, most) = (self.divide(count, Operand::Int(longest)), self.divide(count, Operand::Int(shortest)));
+        let blocks = self.clamp(most, Operand::ONE, Operand::Int(BLOCKS));
+        let blocks = self.max(blocks, fewest);
+        let last = self.subtract(count, Operand::ONE);
+        let size = self.divide(last, blocks);
+        Some(Cut { form, low: interval.low, size: self.add(size, Operand::ONE), blocks })
     }
 
     fn wavefront(&mut self, first: &Cut, second: &Cut, body: &Schedule, region: &Region) -> Option<()> {

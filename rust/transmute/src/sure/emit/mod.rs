@@ -116,8 +116,15 @@ impl Generator<'_, '_> {
         outcome.map(|()| block)
     }
 
+    fn when(&mut self, condition: Operand, build: impl FnOnce(&mut Self)) {
+        self.open();
+        build(self);
+        let then = self.close();
+        self.push(Stmt::If { condition, then, otherwise: Block::new() });
+    }
+
     fn break_if(&mut self, condition: Operand, label: Label) {
-        self.push(Stmt::If { condition, then: vec![Stmt::Break(label)], otherwise: Block::new() });
+        self.when(condition, |this| this.push(Stmt::Break(label)));
     }
 
     /// A loop that polls.
@@ -163,4 +170,17 @@ impl Generator<'_, '_> {
 fn new_for(code: &mut Builder, from: Operand, to: Operand) -> For {
     let (label, index) = (code.kernel.new_label(), code.kernel.new_temp(Type::Int));
     For { label, index, from, to, body: Block::new(), origin: Origin::Sequence, progress: None, retreat: None }
+}
+
+/// A loop that neither polls nor may be retreated from.
+fn uninterrupted<C: DerefMut<Target = Builder>>(
+    code: &mut C,
+    (from, to): (Operand, Operand),
+    build: impl FnOnce(&mut C, Operand, Label),
+) {
+    let mut each = new_for(code, from, to);
+    code.open();
+    build(code, Operand::Temp(each.index), each.label);
+    each.body = code.close();
+    code.push(Stmt::For(each));
 }

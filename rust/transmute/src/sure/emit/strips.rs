@@ -3,7 +3,6 @@
 use alchemy_air::typed::{Array, Operand, Stmt, Var};
 
 use super::Generator;
-use super::bounds::MOST_COUNTED;
 use super::copy::Instance;
 use super::last_values::Captures;
 use super::loops::Region;
@@ -11,11 +10,13 @@ use crate::sure::homes::Home;
 use crate::sure::polyhedron::Polyhedron;
 use crate::sure::schedule::Schedule;
 
-/// A strip has at least so many outer iterations, to give threads and reordered loops something to work with.
+/// Memory permitting, a strip has so many outer iterations, to give threads and reordered loops something to work with.
 const SHORTEST_STRIP: i64 = 64;
 /// Longer strips are chosen to save or record about this many elements, which then stay in the cache.
 const KEPT_ELEMENTS: i64 = 1 << 18;
-/// And to have at most this many iterations, which bounds the work that an interrupt takes back.
+/// No strip keeps more than this many elements for one store or variable.
+pub const MOST_KEPT: i64 = 1 << 24;
+/// Strips are also cut to have about this many iterations, which bounds the work that an interrupt takes back.
 const MOST_ITERATIONS: i64 = 1 << 26;
 
 impl Generator<'_, '_> {
@@ -33,8 +34,8 @@ impl Generator<'_, '_> {
             if !this.plan.is_brief {
                 // Iterations may take any time, so no more of them are put at risk than have been finished.
                 let finished = this.subtract(start, each.from);
-                length = this.clamp(finished, Operand::Int(SHORTEST_STRIP), longest);
-                length = this.min(length, longest);
+                let earned = this.max(finished, Operand::Int(SHORTEST_STRIP));
+                length = this.min(earned, longest);
             }
             let end = this.add(start, length);
             let end = this.min(end, each.to);
@@ -66,13 +67,17 @@ impl Generator<'_, '_> {
             let elements = self.product(footprint.counts());
             kept = self.add(kept, elements);
         }
-        let strips = [(kept, KEPT_ELEMENTS), (iterations, MOST_ITERATIONS)]
-            .map(|(all, most)| self.divide(all, Operand::Int(most)));
-        let strips = self.max(strips[0], strips[1]);
-        let strips = self.add(strips, Operand::ONE);
-        let length = self.divide(count, strips);
-        let length = self.add(length, Operand::ONE);
-        Some(self.clamp(length, Operand::Int(SHORTEST_STRIP), Operand::Int(MOST_COUNTED)))
+        let mut length_for = |all: Operand, most: i64| {
+            let cuts = self.divide(all, Operand::Int(most));
+            let strips = self.add(cuts, Operand::ONE);
+            self.divide(count, strips)
+        };
+        let [cached, bounded, brief] = [(kept, KEPT_ELEMENTS), (kept, MOST_KEPT / 2), (iterations, MOST_ITERATIONS)]
+            .map(|(all, most)| length_for(all, most));
+        let length = self.min(cached, brief);
+        let length = self.max(length, Operand::Int(SHORTEST_STRIP));
+        let length = self.min(length, bounded);
+        Some(self.add(length, Operand::ONE))
     }
 
     /// Brings the visible state to the beginning of an iteration's body, and has all exits lead there.
@@ -97,10 +102,9 @@ impl Generator<'_, '_> {
         }
         self.set_ran_ahead(true);
         let vectors = self.run_keeping_vectors(range, domain, &captures)?;
-        let search = self.seek_last_values(range, &captures)?;
         // There is no exit from here on.
         vectors.into_iter().for_each(|(to, from)| self.push(Stmt::Move { to, from }));
-        self.assign_last_values(&search);
+        self.assign_last_values(&[], range, &captures, Instance::public());
         self.set_ran_ahead(false);
         Some(())
     }

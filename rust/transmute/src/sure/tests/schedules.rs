@@ -55,7 +55,10 @@ fn figure_17() -> [Assignment; 3] {
 
 #[test]
 fn the_papers_recurrence_is_one_serial_loop_around_parallel_ones() {
-    assert_eq!(outcome(&[50, 13_000], &figure_17()), "DO [0, 1] { DOPAR [1, 0] [0]; DOPAR [1, 0] [1, 2] }");
+    assert_eq!(
+        outcome(&[50, 13_000], &figure_17()),
+        "DO [0, 1] { DOPAR [1, 0] [0]; DOPAR [1, 0] [1]; DOPAR [1, 0] [2] }"
+    );
 }
 
 #[test]
