@@ -15,6 +15,16 @@ alchemy moves the moment at which \R's bytecode compiler sees a function or loop
     stops following new definitions of \code{+} and the like after 20 calls.
 }
 }
+\section{Machine code}{
+\itemize{
+  \item An argument that is just the name of a variable is evaluated when a site starts, if the site's first iteration is
+    sure to need it. That shows only if the iteration fails or warns before that point, and the variable is then changed
+    before the argument is used.
+  \item \code{\link{setTimeLimit}} takes effect when machine code next returns to \R. Ctrl-C stops it at once.
+  \item A NaN may have another sign bit, which only \code{\link{writeBin}} and \code{\link{serialize}} show.
+  \item \code{\link{tracemem}} reports other copies.
+}
+}
 \section{Saved functions}{
 A saved function runs in any \R, with or without alchemy. Its serialised bytes differ from plain \R's. Once it is
 compiled they are more, and may change from call to call, so hash its \code{\link{body}} and \code{\link{formals}}

@@ -6,8 +6,8 @@
 alchemy.loglevel(n)
 }
 \arguments{
-  \item{n}{a whole number from 0, which is silent, to 6, which shows the code after every transformation. If it is
-    missing, the level stays as it is.}
+  \item{n}{a whole number: 0 is silent, 1 logs what is compiled or declined, 3 each hand-over to \R, 5 the
+    compiled kernels, and 6 the code after every transformation. If it is missing, the level stays as it is.}
 }
 \value{The level before the call, invisibly if \code{n} is given.}
 \examples{

@@ -16,8 +16,9 @@ alchemy.report()
 \value{
 A data frame of class \code{"alchemy_report"}, with one row for each site and backend:
   \item{code}{the site's code.}
-  \item{form}{\code{"for"}, \code{"while"}, \code{"repeat"}, \code{"vector"} or the name of the map function.}
-  \item{skeleton}{the parallel pattern found in it.}
+  \item{form}{\code{"for"}, \code{"while"}, \code{"repeat"}, \code{"vector"}, \code{"call"} for a
+    recursive function, or the name of the map function.}
+  \item{skeleton}{the parallel patterns found in it: MAP, ZIP, ZIPW or DOPAR.}
   \item{backend}{\code{"native"} for machine code, or \code{"r"} if it was left to \R.}
   \item{workers}{how many threads ran it.}
   \item{runs}{how often it was offered. A site that keeps being left to \R is offered only now and then.}

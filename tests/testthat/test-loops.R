@@ -232,3 +232,63 @@ test_that("a long list of records is read on several threads, also with odd elem
     records <- add_up(records)
   })
 })
+
+test_that("a missing value late in the sequence repeats no iteration", {
+  for (missing in list(NA_real_, NaN)) {
+    eval(bquote(expect_native(form = "for", {
+      rounds <- 0
+      for (v in c(1:20, .(missing), 3)) rounds <- rounds + 1
+      for (k in 1:2) for (v in c(1:9, NA, k)) rounds <- rounds + if (is.na(v)) 100 else v
+    })))
+  }
+})
+
+test_that("the first round of an inner loop may turn a number into a matrix or a complex number", {
+  expect_native(form = "for", {
+    escape <- function(point) {
+      z <- k <- 0
+      while (k < 20) {
+        z <- z * z + point
+        if (Mod(z) > 2) break
+        k <- k + 1
+      }
+      k
+    }
+    out <- numeric(9)
+    for (i in 1:9) {
+      total <- 0
+      for (j in 1:i) {
+        total <- total + matrix(j, 2, 3)
+        if (j == 1) next
+        if (j > 6) break
+        extra <- j
+      }
+      out[i] <- total[2, 2] + escape(complex(real = i / 3 - 2.5, imaginary = 0.3))
+    }
+  })
+})
+
+test_that("the cases of a switch may assign, and time series and tibbles are read", {
+  expect_native(form = "for", {
+    y <- ts(1:12 / 4, frequency = 4)
+    d <- structure(list(op = rep(c("add", "scale", "skip"), 4)), row.names = c(NA, -12L), class = c("tbl_df", "tbl", "data.frame"))
+    s <- 0
+    for (k in 1:2) for (i in seq_len(nrow(d))) switch(d$op[i], add = s <- s + y[i], scale = s <- s * mean(y), NULL)
+  })
+})
+
+test_that("a time series keeps its class where R keeps it, and a tibble refuses what R refuses", {
+  expect_exact({
+    y <- ts(1:12 / 4, frequency = 4)
+    for (k in 1:3) whole <- y[]
+    for (k in 1:3) picked <- (1:12)[ceiling(y)]
+    for (k in 1:3) total <- sum(y, y)
+  })
+  skip_if_not_installed("tibble")
+  expect_exact({
+    d <- tibble::tibble(a = 1:3, b = c(2, 4, 8))
+    for (k in 1:3) absent <- d[["c"]]
+    for (k in 1:3) column <- d[[k %% 2L + 1L]]
+    for (k in 1:3) rounded <- d[[1.5]]
+  })
+})

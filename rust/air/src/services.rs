@@ -31,6 +31,8 @@ pub enum Question {
     Field(Probe, Name),
     /// `object@name`.
     Slot(Probe, Name),
+    /// `attr(object, name)`.
+    Attribute(Probe, Name),
     /// `package::name`.
     Exported(Name, Name),
     /// Whether an S3 method of this name, other than R's own, is visible or registered.

@@ -147,6 +147,10 @@ pub enum Class {
     Factor,
     Date,
     DataFrame,
+    /// A time series of one variable, which can only be read.
+    Series,
+    /// A tibble or data.table, whose columns can only be read.
+    Table,
 }
 
 /// A list whose length and names are known when compiling.
@@ -174,7 +178,8 @@ impl Class {
             Class::Plain => None,
             Class::Factor => Some("factor"),
             Class::Date => Some("Date"),
-            Class::DataFrame => Some("data.frame"),
+            Class::DataFrame | Class::Table => Some("data.frame"),
+            Class::Series => Some("ts"),
         }
     }
 }

@@ -52,6 +52,16 @@ pub fn slot(object: Sexp, name: Sexp) -> Found {
     object.attribute(name).filter(|value| is_stored && value.kind() != Kind::Symbol).map_or(UNREADABLE, Found::object)
 }
 
+/// Without an exact match, R takes an attribute whose name only begins so, and may warn.
+pub fn attribute(object: Sexp, name: Sexp) -> Found {
+    let begins_so = |tag: Sexp| tag.name().zip(name.name()).is_none_or(|(whole, start)| whole.starts_with(start));
+    match object.attribute(name) {
+        Some(value) => Found::object(value),
+        None if object.attributes().filter_map(|item| item.tag).any(begins_so) => UNREADABLE,
+        None => Found::object(Sexp::null()),
+    }
+}
+
 /// The field, if it exists and reading and assigning it is no different from doing so with a variable.
 pub fn assignable(owner: Sexp, name: Sexp, setting: Setting) -> Option<Field> {
     let env = match r::lookup(setting.env, owner)?.0 {

@@ -33,6 +33,7 @@ pub enum Query {
     ListLength(Sexp),
     Field(Probe, Sexp),
     Slot(Probe, Sexp),
+    Attribute(Probe, Sexp),
     /// A variable that stands for a field, by its owner and name, and whether that can be assigned.
     FieldVariable(Sexp, Sexp),
     FieldWritable(Sexp, Sexp),
@@ -99,6 +100,7 @@ impl Query {
             Question::ListLength(name) => Query::ListLength(symbol(name)),
             Question::Field(probe, name) => Query::Field(*probe, symbol(name)),
             Question::Slot(probe, name) => Query::Slot(*probe, symbol(name)),
+            Question::Attribute(probe, name) => Query::Attribute(*probe, symbol(name)),
             Question::Variable(environment, name) => Query::Variable(*environment, symbol(name)),
             Question::Function(environment, name) => Query::Function(*environment, symbol(name)),
             Question::Exported(package, name) => Query::Exported(symbol(package), symbol(name)),
@@ -131,6 +133,7 @@ impl Query {
         match *self {
             Query::Field(probe, name) => fields::field(object(probe), name, setting),
             Query::Slot(probe, name) => fields::slot(object(probe), name),
+            Query::Attribute(probe, name) => fields::attribute(object(probe), name),
             Query::FieldWritable(owner, name) => {
                 fields::assignable(owner, name, setting).map_or(Found::No, Found::Field)
             }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use alchemy_air::services::readable;
 use alchemy_runtime::pool;
 
-use crate::r;
+use crate::r::{self, Kind, Sexp, symbol};
 
 /// Each site that is compiled or declined.
 pub const DECISIONS: u8 = 1;
@@ -21,7 +21,11 @@ thread_local! {
 }
 
 pub fn configure(threads: Option<usize>, eager: bool, log_level: u8) {
-    pool::set_threads(threads);
+    let shared_limit = Some(Sexp::option(symbol!("mc.cores")))
+        .filter(|cores| matches!(cores.kind(), Kind::Integer | Kind::Double) && cores.len() == 1);
+    pool::set_threads(
+        threads.or_else(|| shared_limit.map(|cores| (cores.real_at(0) as usize).clamp(1, pool::available_cores()))),
+    );
     pool::set_eager(eager);
     LOG_LEVEL.set(log_level);
     alchemy_native::warm_up();

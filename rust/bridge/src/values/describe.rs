@@ -102,7 +102,7 @@ fn items(object: Sexp) -> (Data<Slot>, Na) {
 }
 
 fn list(object: Sexp, parts: &Parts, others: Option<Others<Slot>>, depth: usize) -> Option<Shape> {
-    let is_frame = others.is_some_and(|others| others.class == Class::DataFrame);
+    let is_frame = others.is_some_and(|others| others.class != Class::Plain);
     let fits_record = object.len() <= if is_frame { MOST_COLUMNS } else { MOST_FIELDS };
     let names = parts
         .names

@@ -314,7 +314,7 @@ impl Flattener<'_> {
         let parts = Parts::of(object)?;
         self.others(object, &parts, shape.others)?;
         check(has_names(parts.names, shape))?;
-        check(shape.others.is_none_or(|others| others.class != Class::DataFrame) || is_rectangular(object))?;
+        check(shape.others.is_none_or(|others| others.class == Class::Plain) || is_rectangular(object))?;
         object.elements().zip(&shape.fields).try_for_each(|(field, shape)| self.value(field, shape, exclusive))
     }
 

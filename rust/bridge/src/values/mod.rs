@@ -35,7 +35,6 @@ impl Parts {
                 () if tag == symbol!("names") => parts.names = Some(item.value),
                 () if tag == symbol!("dim") => parts.dim = Some(item.value),
                 () if tag == symbol!("dimnames") => parts.dimnames = Some(item.value),
-                () if tag == symbol!("tsp") => return None,
                 () => {
                     others += 1;
                     others_first &= parts.names.is_none() && parts.dim.is_none();
@@ -45,7 +44,10 @@ impl Parts {
         }
         let is_shaped = parts.names.is_some() || parts.dim.is_some();
         let class = match class.map(|class| (class.len() == 1).then(|| class.element(0).bytes())) {
+            Some(Some(b"ts")) if others == 2 && !is_shaped && object.kind() != Kind::List => Class::Series,
+            _ if object.attribute(symbol!("tsp")).is_some() => return None,
             None => Class::Plain,
+            Some(None) if class.is_some_and(is_table) && object.kind() == Kind::List => Class::Table,
             Some(Some(b"factor")) if others == 2 && class_is_last && !is_shaped && object.kind() == Kind::Integer => {
                 parts.levels =
                     Some(object.attribute(symbol!("levels")).filter(|levels| levels.kind() == Kind::String)?);
@@ -65,6 +67,13 @@ impl Parts {
             parts.dim.is_some_and(|dim| dim.len() < 2 || parts.names.is_some() || object.kind() == Kind::List);
         (!one_dimension && !object.is_s4()).then_some(parts)
     }
+}
+
+fn is_table(class: Sexp) -> bool {
+    let is = |names: &[&str]| class.elements().map(Sexp::bytes).eq(names.iter().map(|name| name.as_bytes()));
+    is(&["tbl_df", "tbl", "data.frame"])
+        || is(&["spec_tbl_df", "tbl_df", "tbl", "data.frame"])
+        || is(&["data.table", "data.frame"])
 }
 
 /// The first element and step of a sequence such as `1:n` that R has not written out.

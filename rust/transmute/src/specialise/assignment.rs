@@ -230,6 +230,7 @@ impl Specialiser<'_, '_> {
         };
         match old.class() {
             Class::Plain => Ok(()),
+            Class::Series | Class::Table => unsupported("a time series, tibble or data.table is changed"),
             class => [generic.to_owned(), format!("{generic}<-")]
                 .iter()
                 .try_for_each(|generic| self.require_no_method(generic, class.name().unwrap_or_default())),

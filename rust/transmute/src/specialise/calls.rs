@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use alchemy_air::services::Question;
 use alchemy_air::tree::{FuncDef, Node, ParamExpr};
-use alchemy_air::value::{Class, Value};
+use alchemy_air::value::Value;
 use alchemy_builtins::arguments::{Arguments, DOTS, Supplied, match_arguments};
 use alchemy_builtins::caller::{Caller, Promise};
 use alchemy_builtins::functions::{complex, formal_names};
@@ -73,13 +73,17 @@ impl Specialiser<'_, '_> {
         {
             return length;
         }
-        let chooses = builtin.is_some_and(|builtin| builtin.name == "switch") && self.may_assign && !self.is_at_site();
+        let chooses = builtin.is_some_and(|builtin| builtin.name == "switch") && self.may_assign;
         let mut arguments = Vec::new();
         for (at, ParamExpr { name, value }) in params.iter().enumerate() {
             if value.as_symbol().is_some_and(|name| &**name == DOTS) {
                 arguments.extend(self.dots()?);
             } else {
-                let role = if chooses && at > 0 { Role::Case } else { Role::Supplied };
+                let role = if chooses && at > 0 {
+                    Role::Case(if usage == Use::Effect { usage } else { Use::Value })
+                } else {
+                    Role::Supplied
+                };
                 arguments.push(Supplied {
                     name: name.clone(),
                     value: (!value.is_empty()).then(|| self.promise_for(value, role)),
@@ -169,8 +173,9 @@ impl Specialiser<'_, '_> {
             Meaning::Syntax => unsupported(not_compiled(builtin.name)),
             Meaning::Lazy(meaning) => meaning(self, &matched),
             Meaning::Strict(meaning) => {
-                let mut value =
-                    |promise: &Option<Promise>| promise.map(|promise| self.value_for(builtin, promise)).transpose();
+                let mut value = |promise: &Option<Promise>| {
+                    promise.map(|promise| self.value_for(builtin, &matched, promise)).transpose()
+                };
                 let formals = matched.formals.iter().map(&mut value).collect::<Outcome<_>>()?;
                 let dots =
                     matched.dots.iter().map(|dot| Ok(Supplied { name: dot.name.clone(), value: value(&dot.value)? }));
@@ -190,27 +195,6 @@ impl Specialiser<'_, '_> {
         let passes_through = matches!(builtin.name, "switch" | "identity" | "force");
         self.visible = if passes_through { None } else { Some(!builtin.invisible) };
         value
-    }
-
-    fn value_for(&mut self, builtin: &Builtin, promise: Promise) -> Outcome<Value> {
-        let value = self.force(promise)?;
-        self.state
-            .forced
-            .remove(&promise)
-            .filter(|_| !self.is_single_use(promise))
-            .map(|kept| self.state.forced.insert(promise, kept));
-        match value.class() {
-            Class::Plain => {}
-            class if builtin.classes.contains(&class) => {
-                for generic in builtin.method_names.iter().chain(builtin.generics).chain([&builtin.name]) {
-                    self.require_no_method(generic, class.name().unwrap_or_default())?;
-                }
-            }
-            class => {
-                return unsupported(format!("`{}` is applied to a {}", builtin.name, class.name().unwrap_or_default()));
-            }
-        }
-        Ok(value)
     }
 }
 

@@ -82,7 +82,9 @@ impl Specialiser<'_, '_> {
     /// The variable that says whether a variable has been assigned.
     pub(super) fn defined_flag(&mut self, name: &Name) -> Var {
         let key = (Path::default().child((self.scope, name)), Type::Bool);
-        *self.homes.vars.entry(key).or_insert_with(|| self.e.kernel.new_var(Type::Bool, false))
+        let flag = *self.homes.vars.entry(key).or_insert_with(|| self.e.kernel.new_var(Type::Bool, false));
+        self.result.names.vars.insert(flag, name.clone());
+        flag
     }
 
     pub(super) fn make_visible(&mut self, slots: &Shape) {

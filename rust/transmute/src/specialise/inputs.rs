@@ -7,7 +7,7 @@ use alchemy_air::services::{Answer, Environment, Probe, Question, Reply};
 use alchemy_air::shape::{ANY_ARRAY, Kind, Mapping, Path, Shape, Slot};
 use alchemy_air::tree::Name;
 use alchemy_air::typed::{self, Array, Element, Hole, Operand, Type};
-use alchemy_air::value::{Data, MAX_LENGTH, Na, Record, SHORT, Value, Vector};
+use alchemy_air::value::{Class, Data, MAX_LENGTH, Na, Record, SHORT, Value, Vector};
 use alchemy_builtins::{Outcome, Stop, select, table, unsupported};
 use rustc_hash::FxHashMap;
 
@@ -153,6 +153,7 @@ impl Specialiser<'_, '_> {
         let value = select::field(&mut self.e, object, name)?;
         // A function in a list is opaque until R is asked about it.
         match &value {
+            Value::Null if object.class() == Class::Table => unsupported(format!("there is no column `{name}`")),
             Value::Opaque(address) if let Some((probe, Some(field))) = self.inputs.opaque.get(address).cloned() => {
                 self.input(Question::Field(probe, field), name)
             }
@@ -160,7 +161,20 @@ impl Specialiser<'_, '_> {
         }
     }
 
+    pub(super) fn attribute_in_r(&mut self, object: &Value, name: &Name) -> Outcome<Value> {
+        match self.probe_of(object) {
+            Some(probe) => self.input(Question::Attribute(probe, name.clone()), name),
+            None => unsupported(format!("the attribute `{name}` is read from a value that varies")),
+        }
+    }
+
     fn note_opaque(&mut self, probe: Probe, value: &Value) {
+        let others = match value {
+            Value::Vector(vector) => vector.attributes.others,
+            Value::Record(record) => record.others,
+            _ => None,
+        };
+        self.inputs.opaque.extend(others.map(|others| (others.from, (probe, None))));
         match value {
             Value::Opaque(address) => self.inputs.opaque.extend([(*address, (probe, None))]),
             Value::Record(Record { fields, names: Some(names), .. }) => {

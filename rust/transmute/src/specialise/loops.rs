@@ -1,49 +1,21 @@
-//! `for`, `while` and `repeat`. The variables that a loop assigns are in their homes at the start of every
-//! round and after the loop.
+//! `for`, `while` and `repeat`.
 
 use std::rc::Rc;
 
-use alchemy_air::program::{Cause, Remainder};
-use alchemy_air::shape::{Kind, Path, Shape};
+use alchemy_air::program::{Cause, Position, Remainder};
+use alchemy_air::shape::Shape;
 use alchemy_air::tree::{Expr, Name, Node};
-use alchemy_air::typed::{Label, Operand, Origin, Stmt, Type, Var};
-use alchemy_air::value::{Class, Data, Labels, List, Value};
+use alchemy_air::typed::{Operand, Origin, Stmt, Type, Var};
+use alchemy_air::value::{Class, Data, Labels, List, Na, Value};
 use alchemy_builtins::functions::maps::collection;
 use alchemy_builtins::select::nth;
 use alchemy_builtins::{Outcome, Stop, unsupported};
-use rustc_hash::FxHashSet;
 
+use super::Specialiser;
 use super::evaluate::Use;
-use super::scopes::{Binding, Local, ScopeId, State};
-use super::{Specialiser, widen};
+use super::scopes::{Binding, Local};
 
-/// What is known about a variable at the start of a loop's rounds.
-#[derive(Clone)]
-pub struct Carried {
-    shape: Option<Shape>,
-    may_be_undefined: bool,
-    /// The lengths and addresses that change. Others are taken not to, which keeps them out of the loop.
-    varying: FxHashSet<Path>,
-}
-
-struct Resident {
-    name: Name,
-    /// Nothing if the variable is not carried.
-    slots: Option<Shape>,
-    flag: Option<Var>,
-    unchanged: Vec<(Var, Operand)>,
-    exists_before: bool,
-}
-
-pub struct OpenLoop {
-    scope: ScopeId,
-    place: Path,
-    label: Label,
-    /// Leads to the next round.
-    round: Option<Label>,
-    residents: Rc<[Resident]>,
-    entry: State,
-}
+const FIRST_ROUND_NEEDED: &str = "a loop that changes the kind of a variable does not run at all";
 
 impl Specialiser<'_, '_> {
     pub(super) fn for_loop(&mut self, node: &Rc<Node>, itervar: &Name, sequence: &Rc<Node>) -> Outcome<Value> {
@@ -110,39 +82,55 @@ impl Specialiser<'_, '_> {
         first: Operand,
     ) -> Outcome<()> {
         let Expr::ForStmt { itervar, body, .. } = &node.expr else { unreachable!("only `for` loops iterate") };
-        let (length, place) = (self.e.length(sequence)?, self.place_of(node));
-        self.e.place = place;
-        let mut each = self.e.new_for(Origin::Sequence, first, length);
-        self.result.names.loops.insert(each.label, itervar.clone());
-        let position = self.e.position.clone();
-        self.open_loop(node, each.label)?;
-        if self.is_at_site() {
-            let progress = self.e.kernel.new_var(Type::Int, true);
-            each.progress = Some(progress);
-            self.remainder.push(Remainder::For { node: node.clone(), sequence: shown, progress });
-        }
-        let element = nth(&mut self.e, sequence, Operand::Temp(each.index));
-        match element.and_then(|element| self.assign(itervar, &element)) {
-            Ok(()) => self.round(body),
-            Err(stop) => return self.abandon_loop(stop),
-        }
-        if self.is_at_site() {
-            self.remainder.pop();
-        }
-        each.body = self.e.close();
-        self.e.push(Stmt::For(each));
-        self.e.position = position;
-        self.close_loop();
-        Ok(())
+        let length = self.e.length(sequence)?;
+        // `progress` is what tells R the index at an exit.
+        let round = |this: &mut Self, index: Operand, progress: Option<Var>| {
+            this.remainder.extend(progress.map(|progress| Remainder::For {
+                node: node.clone(),
+                sequence: shown.clone(),
+                progress,
+            }));
+            let outcome = this.begin_iteration(itervar, sequence, index, body).map(|()| this.round(body));
+            this.remainder.truncate(this.remainder.len() - usize::from(progress.is_some()));
+            outcome
+        };
+        let new_progress = |this: &mut Self| this.is_at_site().then(|| this.e.kernel.new_var(Type::Int, true));
+        let first_round = |this: &mut Self| {
+            this.e.require_less(first, length, FIRST_ROUND_NEEDED)?;
+            let progress = new_progress(this);
+            progress.into_iter().for_each(|progress| this.e.set(progress, first));
+            let rest = |progress| Remainder::For { node: node.clone(), sequence: shown.clone(), progress };
+            let enclosing = |progress| this.remainder.iter().cloned().chain([rest(progress)]).collect();
+            let after = progress.map(|progress| Rc::new(Position { statement: None, enclosing: enclosing(progress) }));
+            round(this, first, progress).map(|()| after)
+        };
+        self.with_first_round_apart(node, first_round, |this, is_apart| {
+            this.e.place = this.place_of(node);
+            let from = this.e.add(first, Operand::Int(is_apart.into()));
+            let mut each = this.e.new_for(Origin::Sequence, from, length);
+            each.progress = new_progress(this);
+            this.result.names.loops.insert(each.label, itervar.clone());
+            each.body = this.looped(node, each.label, |this| round(this, Operand::Temp(each.index), each.progress))?;
+            this.e.push(Stmt::For(each));
+            this.close_loop();
+            Ok(())
+        })
     }
 
-    fn abandon_loop(&mut self, stop: Stop) -> Outcome<()> {
-        self.e.close();
-        self.loops.pop();
-        if self.is_at_site() {
-            self.remainder.pop();
+    fn begin_iteration(&mut self, itervar: &Name, sequence: &Value, index: Operand, body: &Rc<Node>) -> Outcome<()> {
+        let Value::Vector(vector) = sequence else {
+            let element = nth(&mut self.e, sequence, index)?;
+            return self.assign(itervar, &element).map(|()| self.begin_round(body));
+        };
+        // No exit may come before the variable is assigned, since none could say that this round has yet to begin.
+        let element = self.e.unchecked_element(vector, index);
+        self.assign(itervar, &element.into())?;
+        self.begin_round(body);
+        if let (Na::Unchecked, Some(Binding::Local(local))) = (vector.na, self.binding(itervar).cloned()) {
+            let value = self.e.element(vector, index).into();
+            self.rebind(itervar, Binding::Local(Rc::new(Local { value, ..Local::clone(&local) })));
         }
-        Err(stop)
+        Ok(())
     }
 
     pub(super) fn conditional_loop(
@@ -151,119 +139,50 @@ impl Specialiser<'_, '_> {
         condition: Option<&Rc<Node>>,
         body: &Rc<Node>,
     ) -> Outcome<Value> {
-        let (label, position) = (self.e.kernel.new_label(), self.e.position.clone());
-        self.open_loop(node, label)?;
-        let goes_on = condition.map_or(Ok(Operand::TRUE), |condition| self.condition(condition));
-        let goes_on = match goes_on {
-            Ok(goes_on) => goes_on,
-            Err(stop) => {
-                self.e.close();
-                self.loops.pop();
-                return Err(stop);
-            }
+        let goes_on = |this: &mut Self| condition.map_or(Ok(Operand::TRUE), |condition| this.condition(condition));
+        let round = |this: &mut Self| {
+            let at_site = this.is_at_site();
+            this.remainder.extend(at_site.then(|| Remainder::Rounds(node.clone())));
+            this.begin_round(body);
+            this.round(body);
+            this.remainder.truncate(this.remainder.len() - usize::from(at_site));
         };
-        self.sure_if_filled = self.sure_if_filled.take().filter(|_| goes_on == Operand::TRUE);
-        let ends = self.e.not(goes_on);
-        self.e.when(ends, |e| {
-            e.push(Stmt::Break(label));
+        let first_round = |this: &mut Self| {
+            let goes_on = goes_on(this)?;
+            this.e.require(goes_on, FIRST_ROUND_NEEDED)?;
+            round(this);
+            Ok(None)
+        };
+        self.with_first_round_apart(node, first_round, |this, _| {
+            let label = this.e.kernel.new_label();
+            let body = this.looped(node, label, |this| {
+                let goes_on = goes_on(this)?;
+                this.sure_if_filled = this.sure_if_filled.take().filter(|_| goes_on == Operand::TRUE);
+                let ends = this.e.not(goes_on);
+                this.e.when(ends, |e| {
+                    e.push(Stmt::Break(label));
+                    Ok(())
+                });
+                this.e.assume(goes_on, true);
+                round(this);
+                Ok(())
+            })?;
+            this.e.push(Stmt::Loop(label, body));
+            this.close_loop();
             Ok(())
-        });
-        self.e.assume(goes_on, true);
-        let at_site = self.is_at_site();
-        self.remainder.extend(at_site.then(|| Remainder::Rounds(node.clone())));
-        self.round(body);
-        self.remainder.truncate(self.remainder.len() - usize::from(at_site));
-        let body = self.e.close();
-        self.e.push(Stmt::Loop(label, body));
-        self.e.position = position;
-        self.close_loop();
+        })?;
         Ok(Value::Null)
     }
 
-    /// Sends the loop's variables home, opens its block and reads them there.
-    fn open_loop(&mut self, node: &Rc<Node>, label: Label) -> Outcome<()> {
-        self.force_ahead(node);
-        let (mut assigned, place) = (Vec::new(), self.place_of(node));
-        node.collect_assigned(&mut assigned);
-        let residents = assigned.into_iter().map(|name| self.settle(place, name)).collect::<Outcome<Rc<[_]>>>()?;
-        self.loops.push(OpenLoop {
-            scope: self.scope,
-            place,
-            label,
-            round: None,
-            residents,
-            entry: self.state.clone(),
-        });
-        self.e.open();
-        self.fetch_residents();
-        Ok(())
-    }
-
-    fn settle(&mut self, place: Path, name: Name) -> Outcome<Resident> {
-        let mut resident =
-            Resident { name: name.clone(), slots: None, flag: None, unchanged: Vec::new(), exists_before: true };
-        let Some(local) = self.local_in(&self.state, &name) else {
-            self.findings.carried.remove(&(place, name));
-            return Ok(resident);
-        };
-        resident.exists_before = local.is_some();
-        let grew = self.findings.grew;
-        self.note_carried(place, &name, local.as_ref());
-        // The rest of this pass sees what the entry has added.
-        self.findings.grew = grew;
-        let Some(Carried { shape: Some(shape), may_be_undefined, varying }) =
-            self.findings.carried.get(&(place, name.clone())).cloned()
-        else {
-            resident.exists_before = local.is_some() || self.findings.carried.contains_key(&(place, name));
-            return Ok(resident);
-        };
-        let slots = self.home(&name, &shape);
-        resident.flag = (may_be_undefined || local.is_none()).then(|| self.defined_flag(&name));
-        let stored = self.send_home(local.as_ref(), &slots, resident.flag)?;
-        let steady = |(path, slot): &(Path, alchemy_air::shape::Slot)| {
-            matches!(slot.kind, Kind::Length | Kind::Word) && !varying.contains(path)
-        };
-        resident.unchanged =
-            slots.parts().iter().zip(stored.held).filter(|(part, _)| steady(part)).map(|(_, held)| held).collect();
-        resident.slots = Some(slots);
-        Ok(resident)
-    }
-
-    fn note_carried(&mut self, place: Path, name: &Name, local: Option<&Local>) {
-        let (key, findings) = ((place, name.clone()), &mut *self.findings);
-        let Some(local) = local else { return };
-        let shape = self.e.shape_of(&local.value).settled();
-        let carried = findings.carried.entry(key).or_insert_with(|| {
-            findings.grew = true;
-            Carried { shape: Some(shape.clone()), may_be_undefined: false, varying: FxHashSet::default() }
-        });
-        widen(&mut carried.shape, &shape, &mut findings.grew);
-        if local.defined != Operand::TRUE && !carried.may_be_undefined {
-            (carried.may_be_undefined, findings.grew) = (true, true);
-        }
-    }
-
-    fn fetch_residents(&mut self) {
-        let residents = self.loops.last().expect("a loop is open").residents.clone();
-        for Resident { name, slots, flag, unchanged, .. } in residents.iter() {
-            let local = slots.as_ref().map(|slots| Rc::new(self.fetch(slots, *flag, unchanged)));
-            self.rebind(name, local.map_or(Binding::Unreadable, Binding::Local));
-        }
-    }
-
-    fn close_loop(&mut self) {
-        let later = std::mem::replace(&mut self.state, self.loops.last().expect("a loop is open").entry.clone());
-        self.forget_forced(&later);
-        self.fetch_residents();
-        self.loops.pop();
-    }
-
-    fn round(&mut self, body: &Rc<Node>) {
+    fn begin_round(&mut self, body: &Rc<Node>) {
         let at_site = self.is_at_site();
         self.remainder.extend(at_site.then(|| Remainder::Statements { list: body.statements(), next: 0 }));
         self.mark_position(None);
         self.e.poll();
         self.remainder.truncate(self.remainder.len() - usize::from(at_site));
+    }
+
+    fn round(&mut self, body: &Rc<Node>) {
         self.e.open();
         let outcome = self.statement(body, Use::Effect).and_then(|_| self.end_round());
         self.departures += usize::from(outcome.is_err());
@@ -275,35 +194,6 @@ impl Specialiser<'_, '_> {
             }
             None => self.e.dissolve(),
         }
-    }
-
-    /// Sends the loop's variables home, for its next round or its end.
-    fn end_round(&mut self) -> Outcome<()> {
-        let OpenLoop { place, residents, .. } = self.loops.last().expect("a loop is open");
-        let (place, residents) = (*place, residents.clone());
-        for resident in residents.iter().filter(|resident| resident.slots.is_some() || !resident.exists_before) {
-            let key = (place, resident.name.clone());
-            let Some(Some(local)) = self.local_in(&self.state, &resident.name) else {
-                if resident.slots.is_some() {
-                    self.findings.carried.entry(key).and_modify(|carried| carried.shape = None);
-                    self.findings.grew = true;
-                }
-                continue;
-            };
-            self.note_carried(place, &resident.name, Some(&local));
-            let carried = self.findings.carried.get_mut(&key).expect("it has just been noted");
-            let Some(slots) = resident.slots.as_ref().filter(|slots| Some(slots.renumbered()) == carried.shape) else {
-                continue;
-            };
-            let stored = self.send_home(Some(&local), slots, resident.flag)?;
-            for ((path, _), held) in slots.parts().into_iter().zip(stored.held) {
-                if resident.unchanged.iter().any(|steady| steady.0 == held.0 && *steady != held) {
-                    self.findings.carried.entry(key.clone()).and_modify(|carried| carried.varying.extend([path]));
-                    self.findings.grew = true;
-                }
-            }
-        }
-        Ok(())
     }
 
     /// `break` or `next`.

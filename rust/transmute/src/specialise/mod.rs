@@ -7,6 +7,7 @@
 mod assignment;
 mod branches;
 mod calls;
+mod classes;
 mod evaluate;
 mod homes;
 mod inlining;
@@ -16,6 +17,7 @@ mod loops;
 mod promises;
 mod quoted;
 mod recursion;
+mod residents;
 mod scopes;
 mod tasks;
 
@@ -73,7 +75,8 @@ impl Transmutator for Specialisation {
 #[derive(Default)]
 struct Findings {
     grew: bool,
-    carried: FxHashMap<(Path, Name), loops::Carried>,
+    carried: FxHashMap<(Path, Name), residents::Carried>,
+    first_round_apart: FxHashSet<Path>,
     /// The site's variables whose old value may be read although the program assigns them.
     preloaded: FxHashSet<Name>,
     /// The site's lists that the program reads, so that a journal of its stores is not enough.
@@ -97,7 +100,7 @@ struct Specialiser<'a, 'f> {
     homes: homes::Homes,
     /// The arrays that belong to a variable, and so may change in place.
     owners: FxHashMap<Array, (scopes::ScopeId, Name)>,
-    loops: Vec<loops::OpenLoop>,
+    loops: Vec<residents::OpenLoop>,
     activations: Vec<inlining::Activation>,
     instances: recursion::Instances,
     /// Whether the site's variables are kept up to date statement by statement.

@@ -28,7 +28,7 @@ pub enum Pending {
 pub enum Role {
     Supplied,
     /// A case of `switch`, which may assign and jump as the call itself may.
-    Case,
+    Case(Use),
     Default,
     /// A default that reads variables which the function changes.
     ChangingDefault,
@@ -58,7 +58,8 @@ impl<'a> Caller<'a> for Specialiser<'a, '_> {
             Pending::Input(question) => self.input(question, "an argument"),
             Pending::Code { node, scope, context, role } => {
                 let outer = (std::mem::replace(&mut self.scope, scope), std::mem::replace(&mut self.context, context));
-                let value = if role == Role::Case { self.evaluate(&node, Use::Value) } else { self.operand(&node) };
+                let value =
+                    if let Role::Case(usage) = role { self.statement(&node, usage) } else { self.operand(&node) };
                 (self.scope, self.context) = outer;
                 value
             }
@@ -97,6 +98,10 @@ impl<'a> Caller<'a> for Specialiser<'a, '_> {
 
     fn thunk(&mut self, promise: Promise) -> Outcome<Value> {
         self.function_from_code(promise)
+    }
+
+    fn attribute(&mut self, object: &Value, name: &Name) -> Outcome<Value> {
+        self.attribute_in_r(object, name)
     }
 
     fn builtin_name(&self, function: &Value) -> Option<&'static str> {
