@@ -83,6 +83,8 @@ test_that("affine nests are distributed, interchanged and skewed", {
     show("A", "i")
     for (i in 1:n) A[i, ] <- A[i, ] / sum(A[i, ]) * 110
     show("A", "i")
+    for (i in 1:12) for (j in i:9) A[, j] <- B[, j] * i
+    show("A", "i", "j")
   )")
   expect_dopar(report, as.character(101:110))
   expect_identical(native_row(report, "102")$workers, 2L)
@@ -188,12 +190,38 @@ test_that("errors and warnings see the state that R's order leaves", {
     y <- x; x[28] <- NA
     for (i in 1:n) y[i] <- y[i] + x[i] * 505
     show("y", "i")
+    B[30, 9] <- 1; B[2, 20] <- -1; B[5, 1] <- Inf
+    failure <- try(for (i in 1:n) for (j in 1:n) {
+      value <- B[i, j]
+      if (value < 0) stop("negative")
+      while (value > 0.507) value <- value / 2
+      A[i, j] <- value
+    }, silent = TRUE)
+    show("A", "i", "j", "value")
     shrink <- function(k) if (k < 0) stop("too far") else if (k < 1) k else shrink(k - 1) / 2
     failure <- try(for (i in 1:n) y[i] <- y[i] + shrink(30 - i) * 506, silent = TRUE)
     show("y", "i")
   )")
   expect_match(rows_for(report, "501", "for")$skeleton, "DOPAR", all = FALSE)
   expect_dopar(report, "505")
+})
+
+test_that("a line that shows progress now and then leaves the loop parallel", {
+  report <- report_after_comparing(r"(
+    A <- grid(); y <- x
+    for (i in 1:n) {
+      if (i %% 10 == 0) cat(i, j, sum(A), "\n")
+      for (j in 1:n) A[i, j] <- A[i, j] + 701
+    }
+    show("A", "i", "j")
+    for (i in 1:n) {
+      half <- exp(x[i]) / 2
+      y[i] <- half
+      if (i %% 9L == 1L) cat(i, half, sum(y), 702, "\n")
+    }
+    show("y", "i", "half")
+  )")
+  expect_dopar(report, c("701", "702"))
 })
 
 test_that("only loops with enough work are rewritten, and long ones run in strips", {

@@ -5,7 +5,7 @@
 //! Everything else is an *item*, and items that share private state form a *statement*.
 
 use alchemy_air::program::{ExitPoint, Names};
-use alchemy_air::typed::{Effects, For, Op, Stmt, Temp, walk};
+use alchemy_air::typed::{Effects, For, Op, Operand, Stmt, Temp, walk};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,9 +18,11 @@ use super::values::Values;
 
 const DEEPEST_BAND: usize = 3;
 
-/// One loop of the band, with the parts of its body that are not preconditions.
+/// One loop of the band, with its body taken apart.
 pub struct Level<'k> {
     pub each: &'k For,
+    /// They stand for checks that are made even where the loops further in have no iterations.
+    pub preconditions: Vec<Precondition>,
     /// The definitions of closed values.
     pub lets: Vec<&'k Stmt>,
     /// The assignments of closed values, and the items, in order.
@@ -37,7 +39,9 @@ pub struct Nest<'k> {
     pub values: &'k Values<'k>,
     /// Outermost first. The only item of any but the last is the next one's loop.
     pub levels: Vec<Level<'k>>,
-    pub preconditions: Vec<Precondition>,
+    /// Closed conditions under which an iteration of the outer loop needs R, as for a line that shows progress.
+    /// The nest never runs such an iteration.
+    pub pauses: Vec<Operand>,
     /// The items of the innermost body, each with the number of its statement.
     pub items: Vec<(&'k Stmt, usize)>,
     pub statement_count: usize,
@@ -82,14 +86,15 @@ struct Sorter<'k> {
     values: &'k Values<'k>,
     indices: Vec<Temp>,
     closed: FxHashSet<Temp>,
-    preconditions: Vec<Precondition>,
+    pauses: Vec<Operand>,
 }
 
 impl<'k> Sorter<'k> {
     fn level(&mut self, each: &'k For) -> Level<'k> {
         self.indices.push(each.index);
         self.closed.insert(each.index);
-        let mut level = Level { each, lets: Vec::new(), steps: Vec::new() };
+        let mut level = Level { each, preconditions: Vec::new(), lets: Vec::new(), steps: Vec::new() };
+        let may_pause = self.indices.len() == 1 && each.progress.is_some();
         for stmt in &each.body {
             match stmt {
                 Stmt::Poll(_) => {}
@@ -97,13 +102,25 @@ impl<'k> Sorter<'k> {
                 Stmt::Check(condition, _)
                     if let Some(test) = Precondition::implying(*condition, true, &self.indices, self.values) =>
                 {
-                    self.preconditions.push(test);
+                    level.preconditions.push(test);
+                }
+                Stmt::If { condition, then, otherwise }
+                    if may_pause
+                        && self.is_at_hand(*condition)
+                        && matches!((then.last(), &otherwise[..]), (Some(Stmt::Exit(_)), []))
+                        && !breaks_out(then) =>
+                {
+                    self.pauses.push(*condition);
                 }
                 _ if self.is_closed(stmt) => level.steps.push(Step::Assignment(stmt)),
                 _ => level.steps.push(Step::Item(stmt)),
             }
         }
         level
+    }
+
+    fn is_at_hand(&self, operand: Operand) -> bool {
+        !self.values.varies(operand) || operand.as_temp().is_some_and(|temp| self.closed.contains(&temp))
     }
 
     fn is_closed(&mut self, stmt: &Stmt) -> bool {
@@ -115,8 +132,7 @@ impl<'k> Sorter<'k> {
                 is_closed
             }
             Stmt::Set(_, operand) | Stmt::If { condition: operand, .. } => {
-                (!self.values.varies(*operand) || operand.as_temp().is_some_and(|temp| self.closed.contains(&temp)))
-                    && stmt.blocks().flatten().all(|inner| self.is_closed(inner))
+                self.is_at_hand(*operand) && stmt.blocks().flatten().all(|inner| self.is_closed(inner))
             }
             _ => false,
         }
@@ -156,15 +172,12 @@ pub fn require_whole_runs(each: &For, exits: &[ExitPoint]) -> Result<(), Obstacl
 impl<'k> Nest<'k> {
     /// The deepest band whose iterations hand nothing to each other but elements of arrays.
     pub fn of(each: &'k For, values: &'k Values<'k>, names: &Names) -> Result<Nest<'k>, Obstacle> {
-        let mut sorter =
-            Sorter { values, indices: Vec::new(), closed: FxHashSet::default(), preconditions: Vec::new() };
+        let mut sorter = Sorter { values, indices: Vec::new(), closed: FxHashSet::default(), pauses: Vec::new() };
         let mut levels = vec![sorter.level(each)];
-        let mut precondition_counts = vec![sorter.preconditions.len()];
         while levels.len() < DEEPEST_BAND
             && let Some(inner) = sorter.only_loop(&levels[levels.len() - 1], names)
         {
             levels.push(sorter.level(inner));
-            precondition_counts.push(sorter.preconditions.len());
         }
         let private: Homes = homes::replaced(&values.effects).collect();
         let always_filled = loop {
@@ -176,13 +189,12 @@ impl<'k> Nest<'k> {
                 Err(_) => levels.truncate(levels.len() - 1),
             }
         };
-        sorter.preconditions.truncate(precondition_counts[levels.len() - 1]);
         let items: Vec<_> = levels[levels.len() - 1].items().collect();
         let statements = group(&items, &private, values);
         Ok(Nest {
             values,
             levels,
-            preconditions: sorter.preconditions,
+            pauses: sorter.pauses,
             statement_count: statements.iter().max().map_or(0, |last| last + 1),
             items: items.into_iter().zip(statements).collect(),
             private,
@@ -201,6 +213,12 @@ impl<'k> Nest<'k> {
             |inner: &Level| !self.values.varies(inner.each.from) && !self.values.varies(inner.each.to);
         self.levels[level..].iter().flat_map(|level| &level.steps).all(is_regular)
             && self.levels[level + 1..].iter().all(has_fixed_range)
+    }
+
+    pub fn may_never_end(&self) -> bool {
+        let mut found = false;
+        walk(&self.levels[0].each.body, &mut |stmt| found |= matches!(stmt, Stmt::Loop(..) | Stmt::Invoke { .. }));
+        found
     }
 
     pub fn indices(&self) -> impl Iterator<Item = Symbol> {

@@ -37,6 +37,9 @@ struct Search<'p> {
     prices: &'p Prices<'p, 'p>,
     depth: usize,
     candidates: Vec<Row>,
+    /// An iteration that may never end must not be begun before one that R would fail in. A skeleton cancels it,
+    /// but a serial loop in another order would hang.
+    keeps_order: bool,
 }
 
 /// Where a part of the schedule goes.
@@ -50,7 +53,8 @@ struct Inside<'r> {
 /// A schedule that is clearly better than the original order, if there is one.
 pub fn schedule(nest: &Nest, accesses: &Accesses, dependences: &[Dependence], prices: &Prices) -> Option<Schedule> {
     let (depth, all) = (nest.depth(), Vec::from_iter(0..nest.statement_count));
-    let mut search = Search { prices, depth, candidates: (0..depth).map(|axis| rows::unit(axis, depth)).collect() };
+    let candidates = (0..depth).map(|axis| rows::unit(axis, depth)).collect();
+    let mut search = Search { prices, depth, candidates, keeps_order: nest.may_never_end() };
     let original = prices.innermost(&all, &rows::unit(depth - 1, depth), false);
     let subscripts = accesses.list.iter().flat_map(|access| &access.subscripts);
     for subscript in subscripts {
@@ -59,7 +63,7 @@ pub fn schedule(nest: &Nest, accesses: &Accesses, dependences: &[Dependence], pr
             search.propose(rows::reduced(&entries));
         }
     }
-    if depth > 1 && !search.candidates.iter().any(|row| allows(dependences, row, true)) {
+    if depth > 1 && !search.keeps_order && !search.candidates.iter().any(|row| allows(dependences, row, true)) {
         let is_carried = |it: &&Dependence| (0..depth).any(|axis| it.may_lie(1, &rows::unit(axis, depth)));
         let carried: Vec<Dependence> = dependences.iter().filter(is_carried).cloned().collect();
         let parallel = linear_program::parallel_row(&carried, depth);
@@ -77,6 +81,9 @@ impl Search<'_> {
 
     /// Blocks give threads work while leaving the order inside each free to suit the memory.
     fn in_blocks(&self, statements: &[usize], dependences: &[Dependence]) -> Option<Priced> {
+        if self.keeps_order {
+            return None;
+        }
         let usable = |parallel| {
             self.candidates.iter().filter(move |row| {
                 self.prices.is_worth_sharing(statements, &[], row) && allows(dependences, row, parallel)
@@ -108,7 +115,7 @@ impl Search<'_> {
     /// Gives each cycle a loop of its own, and joins neighbours again where that loses nothing.
     fn distributed(&self, statements: &[usize], dependences: &[Dependence], inside: Inside) -> Option<Priced> {
         let cycles = cycles(statements, dependences);
-        if !(2..=MOST_PARTS).contains(&cycles.len()) {
+        if self.keeps_order || !(2..=MOST_PARTS).contains(&cycles.len()) {
             return None;
         }
         let alone = |part: &[usize]| self.one_loop(part, &among(dependences, part), inside);
@@ -139,7 +146,8 @@ impl Search<'_> {
 
     fn along(&self, row: &Row, statements: &[usize], dependences: &[Dependence], inside: Inside) -> Option<Priced> {
         let rows = [inside.rows, std::slice::from_ref(row)].concat();
-        if !rows::can_be_completed(&rows) || !allows(dependences, row, false) {
+        let is_original = *row == rows::unit(inside.rows.len(), self.depth);
+        if (self.keeps_order && !is_original) || !rows::can_be_completed(&rows) || !allows(dependences, row, false) {
             return None;
         }
         let is_free = !dependences.iter().any(|dependence| dependence.may_lie(1, row));
@@ -154,7 +162,7 @@ impl Search<'_> {
         };
         // Threads that are woken in every round of an outer loop gain less.
         let threads = if shares { WITH_THREADS + (1.0 - WITH_THREADS) / 2.0 * f64::from(rows.len() > 1) } else { 1.0 };
-        let change = if *row == rows::unit(inside.rows.len(), self.depth) { 1.0 } else { CHANGE };
+        let change = if is_original { 1.0 } else { CHANGE };
         let parallel = shares || (is_free && is_innermost);
         Some(Priced {
             schedule: Schedule::Loop { row: row.clone(), parallel, body: Box::new(body.schedule) },

@@ -10,10 +10,13 @@ use crate::sure::polyhedron::Polyhedron;
 
 impl Generator<'_, '_> {
     pub fn test_preconditions(&mut self) -> Option<()> {
-        let (plan, domain) = (self.plan, self.plan.nest.domain());
-        for precondition in &plan.nest.preconditions {
-            let holds = self.holds(precondition, &domain)?;
-            self.retreat_unless(holds);
+        let (plan, mut domain) = (self.plan, Polyhedron::default());
+        for level in &plan.nest.levels {
+            plan.nest.confine(&mut domain, level.each);
+            for precondition in &level.preconditions {
+                let holds = self.holds(precondition, &domain)?;
+                self.retreat_unless(holds);
+            }
         }
         let arrays = plan.accesses.by_written_array();
         arrays

@@ -40,6 +40,7 @@ impl Generator<'_, '_> {
             let end = this.add(start, length);
             let end = this.min(end, each.to);
             each.progress.into_iter().for_each(|progress| this.show_start(progress, start));
+            let end = this.before_pause((start, end))?;
             this.strip((start, end), this.restricted(&domain, (start, end)))?;
             let is_last = this.equal(end, each.to);
             this.break_if(is_last, label);
@@ -90,6 +91,43 @@ impl Generator<'_, '_> {
             self.copy(stmt, &mut instance);
         }
         self.strip_start = self.specialised.exits[self.poll.index()].position.clone();
+    }
+
+    /// Ends a strip at the first iteration that needs R. If that is its first, the caller is left to run it.
+    fn before_pause(&mut self, (start, end): (Operand, Operand)) -> Option<Operand> {
+        if self.plan.nest.pauses.is_empty() {
+            return Some(end);
+        }
+        let first = self.variable(end);
+        self.counted((start, end), false, |this, index, label| {
+            let pauses = this.pauses_at(index);
+            this.when(pauses, |this| {
+                this.set(first, index);
+                this.push(Stmt::Break(label));
+            });
+            Some(())
+        })?;
+        let first = self.get(first);
+        let is_now = self.equal(first, start);
+        self.when(is_now, |this| {
+            let next = this.add(start, Operand::ONE);
+            let recurs = this.pauses_at(next);
+            let is_rare = this.not(recurs);
+            this.retreat_unless(is_rare);
+            // After a poll's exit the caller goes on with the body, as statements of their own.
+            let hand_over = this.redirect(this.poll);
+            this.push(Stmt::Exit(hand_over));
+        });
+        Some(first)
+    }
+
+    fn pauses_at(&mut self, index: Operand) -> Operand {
+        let (nest, mut instance) = (&self.plan.nest, Instance::default());
+        self.enter(&nest.levels[0], index, &mut instance);
+        nest.pauses.iter().fold(Operand::FALSE, |any, &pause| {
+            let pauses = self.value(pause, &instance);
+            self.or(any, pauses)
+        })
     }
 
     fn strip(&mut self, range: (Operand, Operand), domain: Polyhedron) -> Option<()> {

@@ -62,6 +62,8 @@ pub struct Description {
     /// For each loop, what is added to the size to give its number of iterations.
     pub lengths: Vec<Form>,
     pub size: i64,
+    /// Whether an empty loop needs R, as one over `1:n` does.
+    pub forbids_empty_loops: bool,
     pub assignments: Vec<Assignment>,
     /// Whether R can see the state at each exit.
     pub is_at_site: bool,
@@ -90,9 +92,15 @@ pub fn descriptions() -> impl Strategy<Value = Description> {
         let assignment = parts.prop_map(|(target, sources, flavour)| Assignment { target, sources, flavour });
         proptest::collection::vec(assignment, 1..4)
     });
-    let length = prop_oneof![3 => Just(([0; 3], 0)), 1 => (proptest::array::uniform3(-1..=1i64), -1..=1i64)];
-    (proptest::collection::vec(length, 1..4), 0..7i64, assignments, any::<bool>())
-        .prop_map(|(lengths, size, assignments, is_at_site)| Description { lengths, size, assignments, is_at_site })
+    let length = prop_oneof![1 => Just(([0; 3], 0)), 1 => (proptest::array::uniform3(-1..=1i64), -1..=1i64)];
+    let parts = (proptest::collection::vec(length, 1..4), 0..7i64, any::<bool>(), assignments, any::<bool>());
+    parts.prop_map(|(lengths, size, forbids_empty_loops, assignments, is_at_site)| Description {
+        lengths,
+        size,
+        forbids_empty_loops,
+        assignments,
+        is_at_site,
+    })
 }
 
 struct Writer<'d> {
@@ -147,6 +155,10 @@ impl Writer<'_> {
             return (0..).zip(&self.description.assignments).for_each(|(at, it)| self.write_assignment(at, it));
         };
         let to = self.affine(length, self.size);
+        if self.description.forbids_empty_loops && depth > 0 {
+            let has_iterations = self.code.less(Operand::ZERO, to);
+            self.code.check(has_iterations, NEEDS_R);
+        }
         let kernel = &mut self.code.kernel;
         let (label, index) = (kernel.new_label(), kernel.new_temp(Type::Int));
         let (variable, progress) =

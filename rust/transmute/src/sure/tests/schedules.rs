@@ -37,8 +37,14 @@ fn text(schedule: &Schedule) -> String {
 /// The schedule, or the reason why there is none, for loops with these numbers of iterations.
 fn outcome(trips: &[i64], assignments: &[Assignment]) -> String {
     let lengths = trips.iter().map(|&trips| ([0; 3], trips)).collect();
-    let mut specialised =
-        Description { lengths, size: 0, assignments: assignments.to_vec(), is_at_site: true }.specialised();
+    let mut specialised = Description {
+        lengths,
+        size: 0,
+        forbids_empty_loops: false,
+        assignments: assignments.to_vec(),
+        is_at_site: true,
+    }
+    .specialised();
     for stmt in &specialised.kernel.body {
         specialised.samples.extend(if let Stmt::Let(temp, _) = stmt { Some((*temp, 0)) } else { None });
     }
