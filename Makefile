@@ -9,7 +9,7 @@ LIBRARY := $(CURDIR)/build/library
 RSCRIPT := R_LIBS="$(LIBRARY)$(if $(R_LIBS),:$(R_LIBS))" Rscript
 NEEDS := bash tools/install-needs.sh
 WORKSPACE := --manifest-path rust/Cargo.toml --workspace --locked
-TEST_PACKAGES := testthat knitr purrr foreach R6
+TEST_PACKAGES := testthat knitr purrr foreach R6 tibble
 R_VERSIONS := 4.5 4.6
 
 .PHONY: demo install library test test-rust test-r test-transparency test-versions lint check bench document clean

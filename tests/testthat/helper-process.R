@@ -51,10 +51,10 @@ rows_for <- function(report, marker, form) {
   report[grepl(marker, report$code, fixed = TRUE) & report$form %in% form, ]
 }
 
-expect_offered <- function(report, marker, form) {
+expect_taken <- function(report, marker, form) {
   testthat::expect(
-    nrow(rows_for(report, marker, form)) > 0L,
-    sprintf("No `%s` site with `%s` was offered. The sites were:\n%s", form[[1L]], marker, toString(report$code))
+    "native" %in% rows_for(report, marker, form)$backend,
+    sprintf("No `%s` site with `%s` ran natively. The sites were:\n%s", form[[1L]], marker, toString(report$code))
   )
 }
 

@@ -8,10 +8,10 @@ all_sites <- function(id) {
   paste(loop_site(id), "invisible()", vector_site(id + 1L), "invisible()", map_site(id + 2L), sep = "; ")
 }
 
-expect_all_offered <- function(report, id) {
-  expect_offered(report, as.character(id), "for")
-  expect_offered(report, as.character(id + 1L), "vector")
-  expect_offered(report, as.character(id + 2L), "lapply")
+expect_all_taken <- function(report, id) {
+  expect_taken(report, as.character(id), "for")
+  expect_taken(report, as.character(id + 1L), "vector")
+  expect_taken(report, as.character(id + 2L), "lapply")
 }
 
 set_up_x <- "x <- as.numeric(1:300)"

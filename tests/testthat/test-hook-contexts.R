@@ -2,8 +2,8 @@ for (front_end in c("Rscript", "pipe", "interactive", "batch")) {
   test_that(paste("statements at top level are caught:", front_end), {
     lines <- c(enable_line, set_up_x, loop_site(7010L), vector_site(7011L), map_site(7012L), all_sites(7020L))
     report <- report_of(lines, front_end = front_end)
-    expect_all_offered(report, 7010L)
-    expect_all_offered(report, 7020L)
+    expect_all_taken(report, 7010L)
+    expect_all_taken(report, 7020L)
   })
 }
 
@@ -30,11 +30,11 @@ test_that("sites are caught inside blocks, branches and arguments", {
     while (k < 7110) k <- k + 1
     repeat { k <- k + 1; if (k > 7120) break }
   ]")))
-  for (id in seq(7010L, 7080L, by = 10L)) expect_all_offered(report, id)
-  expect_offered(report, "7090", "vector")
-  expect_offered(report, "7100", "vector")
-  expect_offered(report, "7110", "while")
-  expect_offered(report, "7120", "repeat")
+  for (id in seq(7010L, 7080L, by = 10L)) expect_all_taken(report, id)
+  expect_taken(report, "7090", "vector")
+  expect_taken(report, "7100", "vector")
+  expect_taken(report, "7110", "while")
+  expect_taken(report, "7120", "repeat")
 })
 
 test_that("every kind of map is caught, however it is reached", {
@@ -45,11 +45,11 @@ test_that("every kind of map is caught, however it is reached", {
     a <- Map(function(v, w) v * w * 7040, x, x)
     a <- apply(matrix(x, 100), 1, function(row) sum(row) * 7050)
   ]")))
-  expect_offered(report, "7010", c("sapply", "lapply"))
-  expect_offered(report, "7020", "vapply")
-  expect_offered(report, "7030", "mapply")
-  expect_offered(report, "7040", c("Map", "mapply"))
-  expect_offered(report, "7050", "apply")
+  expect_taken(report, "7010", c("sapply", "lapply"))
+  expect_taken(report, "7020", "vapply")
+  expect_taken(report, "7030", "mapply")
+  expect_taken(report, "7040", c("Map", "mapply"))
+  expect_taken(report, "7050", "apply")
 })
 
 test_that("functions are caught on their first call", {
@@ -78,30 +78,28 @@ test_that("functions are caught on their first call", {
     small <- function(x) sqrt(x) * 7090
     a <- do.call(small, list(x))
   ]")))
-  for (id in seq(7010L, 7080L, by = 10L)) expect_all_offered(report, id)
-  expect_offered(report, "7090", "vector")
+  for (id in seq(7010L, 7080L, by = 10L)) expect_all_taken(report, id)
+  expect_taken(report, "7090", "vector")
 })
 
 test_that("a function is still caught once it is compiled", {
   report <- report_of(c(enable_line, set_up_x, with_sites(r"[
-    late <- function(x, is_due) if (is_due) { SITES(7010) }
-    for (call in 1:100) { cat(""); late(x, call == 100) }
+    late <- function(x, is_due) { cat(""); if (is_due) { SITES(7010) } }
+    for (call in 1:100) late(x, call == 100)
   ]")))
-  expect_all_offered(report, 7010L)
+  expect_all_taken(report, 7010L)
 })
 
 test_that("a site that has backed off is woken", {
   report <- report_of(env = "ALCHEMY_EAGER=false", c(enable_line, script(r"[
-    scale <- function(x) sqrt(x) * 7010
-    drive <- function(n) for (i in seq_len(n)) { cat(""); scale(2) }
-    runs <- function() sum(with(alchemy.report(), runs[form == "vector" & grepl("7010", code)]))
+    scale <- function(x) { cat(""); sqrt(x) * 7010 }
+    drive <- function(n) for (i in seq_len(n)) scale(2)
+    is_native <- function() any(with(alchemy.report(), backend == "native" & form == "vector"))
     drive(5000)
-    before <- runs()
-    stopifnot(before < 2500)
-    for (attempt in 1:200) { Sys.sleep(0.02); drive(1); if (runs() > before) break }
-    stopifnot(runs() > before)
+    large <- runif(1e6)
+    for (attempt in 1:200) { Sys.sleep(0.02); do.call(scale, list(large)); if (is_native()) break }
   ]")))
-  expect_gt(nrow(rows_for(report, "7010", "vector")), 0L)
+  expect_taken(report, "7010", "vector")
 })
 
 test_that("source() is caught, also when it is what enables alchemy", {
@@ -113,7 +111,7 @@ test_that("source() is caught, also when it is what enables alchemy", {
     sprintf("source(%s, keep.source = TRUE)", deparse(later)),
     sprintf("sys.source(%s, new.env())", deparse(local))
   ))
-  for (id in c(7010L, 7020L, 7030L)) expect_all_offered(report, id)
+  for (id in c(7010L, 7020L, 7030L)) expect_all_taken(report, id)
 })
 
 test_that("knitr is caught, also when a chunk enables alchemy", {
@@ -121,13 +119,13 @@ test_that("knitr is caught, also when a chunk enables alchemy", {
   chunk <- function(...) c("```{r}", ..., "```")
   document <- write_script(c(chunk(enable_line, set_up_x, all_sites(7010L)), chunk(all_sites(7020L))))
   report <- report_of(sprintf("text <- knitr::knit(text = readLines(%s), quiet = TRUE)", deparse(document)))
-  expect_all_offered(report, 7010L)
-  expect_all_offered(report, 7020L)
+  expect_all_taken(report, 7010L)
+  expect_all_taken(report, 7020L)
 })
 
 test_that("a loop in the statement that enables alchemy is caught", {
   report <- report_of(c(set_up_x, sprintf("{ %s; %s }", enable_line, loop_site(7010L))))
-  expect_offered(report, "7010", "for")
+  expect_taken(report, "7010", "for")
 })
 
 test_that("a package is touched only if it opts in", {
@@ -151,8 +149,8 @@ test_that("a package is touched only if it opts in", {
     enable_line, "outside(x)", "alchemy.enable(packages = 'guest')", "inside(x)"
   ))
   expect_not_offered(report, "701")
-  expect_all_offered(report, 7020L)
-  expect_all_offered(report, 7030L)
+  expect_all_taken(report, 7020L)
+  expect_all_taken(report, 7030L)
 })
 
 test_that("code that R must run itself is not offered", {
@@ -167,5 +165,5 @@ test_that("code that R must run itself is not offered", {
 
 test_that("maps and direct calls are caught with R's JIT off", {
   lines <- c(enable_line, set_up_x, with_sites("f <- function(x) { SITES(7010) }"), "do.call(f, list(x))")
-  expect_all_offered(report_of(lines, env = c("ALCHEMY_EAGER=true", "R_ENABLE_JIT=0")), 7010L)
+  expect_all_taken(report_of(lines, env = c("ALCHEMY_EAGER=true", "R_ENABLE_JIT=0")), 7010L)
 })

@@ -292,3 +292,23 @@ test_that("a time series keeps its class where R keeps it, and a tibble refuses 
     for (k in 1:3) rounded <- d[[1.5]]
   })
 })
+
+test_that("a loop in a function changes its own copy of an enclosing variable", {
+  expect_native(form = "sapply", {
+    total <- 0
+    counts <- numeric(4)
+    sums <- sapply(0:6, function(n) {
+      for (i in seq_len(n)) for (j in 1:2) total <- total + i
+      for (i in seq_len(n)) counts[i %% 4 + 1] <- counts[i %% 4 + 1] + 1
+      total + counts[2]
+    })
+  })
+  expect_native(form = "for", {
+    x <- c(1, 2, 3)
+    doubled <- function() {
+      for (i in 1:3) x[i] <- 2 * x[i]
+      x
+    }
+    for (k in 1:3) x <- x + doubled()
+  })
+})

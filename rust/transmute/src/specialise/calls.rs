@@ -94,7 +94,7 @@ impl Specialiser<'_, '_> {
             self.force_assigned_arguments(node);
         }
         self.e.place = self.place_of(node);
-        self.apply(function, arguments, params.iter().any(|param| param.value.as_symbol().is_some()))
+        self.apply(function, arguments)
     }
 
     fn syntax(&mut self, node: &Rc<Node>, name: &str, params: &[ParamExpr], usage: Use) -> Outcome<Value> {
@@ -125,14 +125,9 @@ impl Specialiser<'_, '_> {
         value
     }
 
-    pub(super) fn apply(
-        &mut self,
-        function: usize,
-        arguments: Vec<Supplied<Promise>>,
-        has_symbols: bool,
-    ) -> Outcome<Value> {
+    pub(super) fn apply(&mut self, function: usize, arguments: Vec<Supplied<Promise>>) -> Outcome<Value> {
         match self.callables[function].clone() {
-            Callable::Builtin(builtin) => self.apply_builtin(builtin, arguments, has_symbols),
+            Callable::Builtin(builtin) => self.apply_builtin(builtin, arguments),
             Callable::Closure(definition, enclosure) => {
                 let formals: Vec<&str> = definition.formals.iter().map(|(name, _)| &**name).collect();
                 let matched = match_arguments(&mut self.e, &formals, arguments)?;
@@ -149,12 +144,7 @@ impl Specialiser<'_, '_> {
         }
     }
 
-    fn apply_builtin(
-        &mut self,
-        builtin: &'static Builtin,
-        arguments: Vec<Supplied<Promise>>,
-        has_symbols: bool,
-    ) -> Outcome<Value> {
+    fn apply_builtin(&mut self, builtin: &'static Builtin, arguments: Vec<Supplied<Promise>>) -> Outcome<Value> {
         if let Meaning::Strict(_) = builtin.meaning {
             arguments
                 .iter()
@@ -173,13 +163,16 @@ impl Specialiser<'_, '_> {
             Meaning::Syntax => unsupported(not_compiled(builtin.name)),
             Meaning::Lazy(meaning) => meaning(self, &matched),
             Meaning::Strict(meaning) => {
+                let is_symbol = |promise: Promise| self.promises[promise.0].may_be_a_symbol();
+                let symbols =
+                    (0..matched.dots.len()).filter(|&at| matched.dots[at].value.is_some_and(is_symbol)).collect();
                 let mut value = |promise: &Option<Promise>| {
                     promise.map(|promise| self.value_for(builtin, &matched, promise)).transpose()
                 };
                 let formals = matched.formals.iter().map(&mut value).collect::<Outcome<_>>()?;
                 let dots =
                     matched.dots.iter().map(|dot| Ok(Supplied { name: dot.name.clone(), value: value(&dot.value)? }));
-                let arguments = Arguments { formals, dots: dots.collect::<Outcome<_>>()?, has_symbols };
+                let arguments = Arguments { formals, dots: dots.collect::<Outcome<_>>()?, symbols };
                 let mut values = arguments.formals.iter().chain(arguments.dots.iter().map(|dot| &dot.value)).flatten();
                 if values.any(is_complex) {
                     complex::call(&mut self.e, builtin.name, meaning, &arguments)

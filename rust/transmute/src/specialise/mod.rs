@@ -57,6 +57,10 @@ impl Transmutator for Specialisation {
                 // What was found about a journal says nothing about its list.
                 findings.carried.retain(|(_, name), _| !findings.read_whole.contains(name));
             }
+            let read_too_early = std::mem::take(&mut findings.read_too_early);
+            if !findings.grew {
+                read_too_early.into_iter().for_each(|variable| findings.grew |= findings.inherited.insert(variable));
+            }
             if findings.grew {
                 continue;
             }
@@ -77,6 +81,10 @@ struct Findings {
     grew: bool,
     carried: FxHashMap<(Path, Name), residents::Carried>,
     first_round_apart: FxHashSet<Path>,
+    /// The variables that a loop in a function reads, in this pass, before they have had a value.
+    read_too_early: Vec<(Path, Name)>,
+    /// Those that no pass gives a value, so that they start as a copy of the enclosing variable.
+    inherited: FxHashSet<(Path, Name)>,
     /// The site's variables whose old value may be read although the program assigns them.
     preloaded: FxHashSet<Name>,
     /// The site's lists that the program reads, so that a journal of its stores is not enough.

@@ -35,6 +35,14 @@ pub enum Role {
 }
 
 impl Pending {
+    pub fn may_be_a_symbol(&self) -> bool {
+        match self {
+            Pending::Value(_) => false,
+            Pending::Input(_) => true,
+            Pending::Code { node, .. } => node.as_symbol().is_some(),
+        }
+    }
+
     pub fn depends_on_when(&self) -> bool {
         matches!(self, Pending::Code { role: Role::ChangingDefault, .. })
     }
@@ -132,7 +140,7 @@ impl<'a> Caller<'a> for Specialiser<'a, '_> {
         let sure = self.sure_if_filled.clone();
         self.sure_if_filled = sure.clone().filter(|_| self.result.progress.is_some() && self.activations.is_empty());
         let departures = self.departures;
-        let value = self.apply(function, arguments, false);
+        let value = self.apply(function, arguments);
         self.sure_if_filled = sure.filter(|_| self.departures == departures);
         let later = std::mem::replace(&mut self.state, entry);
         self.forget_forced(&later);

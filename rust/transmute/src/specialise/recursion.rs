@@ -148,7 +148,7 @@ impl Specialiser<'_, '_> {
             let outer_opening = std::mem::replace(&mut this.inputs.opening, opening);
             let place = std::mem::replace(&mut this.e.place, Path::default().child(Rc::as_ptr(definition)));
             this.e.poll();
-            let arguments = Arguments { formals, dots: Vec::new(), has_symbols: false };
+            let arguments = Arguments { formals, dots: Vec::new(), symbols: Vec::new() };
             let outcome =
                 this.inline(definition, enclosure, arguments).and_then(|value| this.give_back(definition, &value));
             outcome.unwrap_or_else(|stop| this.e.end_with(stop));

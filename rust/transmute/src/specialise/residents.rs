@@ -138,7 +138,17 @@ impl Specialiser<'_, '_> {
         Ok(())
     }
 
+    pub(super) fn note_early_read(&mut self, scope: ScopeId, name: &Name) {
+        let is_new = |resident: &Resident| resident.name == *name && !resident.exists_before;
+        let outermost = self.loops.iter().find(|open| open.scope == scope && open.residents.iter().any(is_new));
+        self.findings.read_too_early.extend(outermost.map(|open| (open.place, name.clone())));
+    }
+
     fn settle(&mut self, place: Path, name: Name) -> Outcome<Resident> {
+        if self.binding(&name).is_none() && self.findings.inherited.contains(&(place, name.clone())) {
+            let enclosing = self.variable(&name)?;
+            self.assign(&name, &enclosing)?;
+        }
         let mut resident =
             Resident { name: name.clone(), slots: None, flag: None, unchanged: Vec::new(), exists_before: true };
         let Some(local) = self.local_in(&self.state, &name) else {

@@ -144,7 +144,11 @@ impl Specialiser<'_, '_> {
             Binding::Argument(promise) => self.force(promise),
             Binding::Missing | Binding::Dots(_) => unsupported(format!("the argument `{name}` is missing")),
             Binding::Unreadable => {
-                self.findings.grew |= scope == SITE && self.findings.preloaded.insert(name.clone());
+                if scope == SITE {
+                    self.findings.grew |= self.findings.preloaded.insert(name.clone());
+                } else {
+                    self.note_early_read(scope, name);
+                }
                 unsupported(format!("`{name}` holds values of different kinds, or may not exist"))
             }
         }
