@@ -19,7 +19,7 @@ is_plain_iterator <- function(iterator) {
 
 # The engine runs all iterations before any result is combined, so the function must have no effects.
 is_pure_combination <- function(combination) {
-  pure <- c(mget(c("c", "rbind", "cbind", "+", "*", "-", "sum", "min", "max", "list"), baseenv()), default_combination())
+  pure <- list(c, rbind, cbind, `+`, `*`, `-`, sum, min, max, list, default_combination())
   is.null(combination$final) && any(vapply(pure, identical, NA, combination$fun))
 }
 
@@ -27,16 +27,25 @@ default_combination <- function() {
   .getNamespace("foreach")$defcombine
 }
 
+is_long_loop <- function(loop, fewest_iterations) {
+  first <- if (identical(class(loop), c("iforeach", "iter"))) loop$iargs[[1L]]
+  is.list(first) && isTRUE(first[["length"]] >= fewest_iterations)
+}
+
+is_plain_loop <- function(loop) {
+  all(
+    isFALSE(loop$verbose), nzchar(loop$argnames), !anyDuplicated(loop$argnames),
+    vapply(loop$iargs, is_plain_iterator, NA), is_pure_combination(loop$combineInfo)
+  )
+}
+
 # The loop that is running in `frame` as a map, or NULL if it is not one.
 plan_foreach <- function(frame, backend, fewest_iterations) {
   if (!is.function(backend) || !identical(body(backend), body(.getNamespace("foreach")$doSEQ))) return(NULL)
   loop <- frame$it
-  if (!is.list(loop$iargs[[1L]]) || !isTRUE(loop$iargs[[1L]][["length"]] >= fewest_iterations)) return(NULL)
+  if (!is_long_loop(loop, fewest_iterations)) return(NULL)
+  if (!all(is_plain_loop(loop), is.call(frame$expr), !inherits(frame$r, "error"))) return(NULL)
   variables <- loop$argnames
-  is_plain <- identical(class(loop), c("iforeach", "iter")) && isFALSE(loop$verbose) && is.call(frame$expr) &&
-    all(nzchar(variables)) && !anyDuplicated(variables) && all(vapply(loop$iargs, is_plain_iterator, NA)) &&
-    is_pure_combination(loop$combineInfo) && !inherits(frame$r, "error")
-  if (!is_plain) return(NULL)
   collections <- lapply(loop$iargs, function(iterator) iterator$state$obj)
   if (any(vapply(collections, is.object, NA)) || length(unique(lengths(collections))) > 1L) return(NULL)
   formals <- rep(as.list(formals(identity)), length(variables))
@@ -47,13 +56,17 @@ plan_foreach <- function(frame, backend, fewest_iterations) {
   )
 }
 
-assigned_variables <- function(expr) {
-  if (!is.call(expr) || is_call_of(expr, "function")) return(character())
-  assigns <- length(expr) > 2L && is.name(expr[[1L]]) && as.character(expr[[1L]]) %in% c("<-", "=", "for")
-  target <- if (assigns) expr[[2L]]
+# The variable that an assignment to this target changes: `x` for `x$a[i]`.
+target_variable <- function(target) {
   while (is.call(target) && length(target) > 1L) target <- target[[2L]]
-  inner <- lapply(Filter(is.call, as.list(expr)), assigned_variables)
-  c(if (is.name(target) || is.character(target)) as.character(target), unlist(inner, use.names = FALSE))
+  if (is.name(target) || is.character(target)) as.character(target)
+}
+
+assigned_variables <- function(call) {
+  if (is_call_of(call, "function")) return(character())
+  assigns <- length(call) > 2L && is.name(call[[1L]]) && as.character(call[[1L]]) %in% c("<-", "=", "for")
+  inner <- lapply(Filter(is.call, as.list(call)), assigned_variables)
+  c(if (assigns) target_variable(call[[2L]]), unlist(inner, use.names = FALSE))
 }
 
 # The value of the loop in a list, once its variables have been left behind. The list is empty if foreach has to run

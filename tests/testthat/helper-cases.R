@@ -2,12 +2,13 @@
 
 # For each case: what it gives in plain R, what it gives with alchemy, and the forms of the sites that ran natively.
 # The variables that a case leaves behind and the conditions that it signals count as part of what it gives.
-compare_cases <- function(set_up, cases) {
+outcomes_of_cases <- function(set_up, cases) {
   observe <- function(case, inputs) {
     env <- new.env(parent = inputs)
     conditions <- list()
     note <- function(condition) {
-      conditions <<- c(conditions, list(list(class(condition), conditionMessage(condition), deparse(conditionCall(condition)))))
+      seen <- list(class(condition), conditionMessage(condition), deparse(conditionCall(condition)))
+      conditions <<- c(conditions, list(seen))
       if (inherits(condition, "warning")) invokeRestart("muffleWarning")
     }
     output <- utils::capture.output(value <- tryCatch(
@@ -46,7 +47,7 @@ compare_cases <- function(set_up, cases) {
   path <- tempfile(fileext = ".rds")
   on.exit(unlink(path))
   saveRDS(harness, path)
-  output <- run_r(sprintf("harness <- readRDS(%1$s); saveRDS(harness$run(harness$set_up, harness$cases), %1$s)", deparse(path)))
+  output <- run_r(sprintf("with(readRDS(%1$s), saveRDS(run(set_up, cases), %1$s))", deparse(path)))
   outcomes <- readRDS(path)
   if (is.environment(outcomes)) stop("the cases did not run:\n", paste(output, collapse = "\n"))
   outcomes
@@ -54,7 +55,7 @@ compare_cases <- function(set_up, cases) {
 
 # Each case must give what plain R gives. One with a name must also run natively, as a site of that form.
 expect_cases <- function(set_up, cases) {
-  outcomes <- compare_cases(set_up, cases)
+  outcomes <- outcomes_of_cases(set_up, cases)
   for (index in seq_along(cases)) {
     label <- deparse1(cases[[index]])
     testthat::expect_identical(outcomes[[index]]$actual, outcomes[[index]]$plain, label = label)

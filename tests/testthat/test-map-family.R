@@ -152,6 +152,12 @@ test_that("foreach runs natively and leaves its variables behind", {
     },
     foreach = foreach(i = 1:205, .combine = rbind) %do% c(a = i, b = i / 2),
     foreach = foreach(row = rows, .combine = "cbind", .init = 0) %do% (row * 2),
+    foreach = foreach(i = 1:6, .combine = c) %do% {
+      copy <- m
+      copy[, i] <- 0
+      for (j in 1:3) total <- sum(copy[j, ])
+      total
+    },
     foreach = foreach(v = x, .combine = "+") %do% v^2,
     foreach = (function(by) foreach(i = 1:9, .combine = max) %do% (i * by))(print(2)),
     {

@@ -20,6 +20,7 @@ const CALLS_BEFORE_GIVING_UP: usize = 50;
 /// all each time.
 const SHORTEST_STRETCH: usize = 2048;
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each running map, on the stack")]
 pub enum Held {
     /// All results, as one run of the kernel has left them.
     Columns(Entry, List<Slot>),

@@ -4,6 +4,7 @@ use alchemy_air::program::Over;
 use alchemy_air::tree::Name;
 
 use super::driver::Results;
+use super::margins::Apply;
 use super::simplify::{Flat, flat};
 use super::{Calls, MapKind};
 use crate::code::ascii_text;
@@ -72,9 +73,7 @@ pub fn read(kind: MapKind, frame: Sexp) -> Result<Option<Box<dyn Form>>, Unwind>
                 [1, 2] => Some(over(Over::Elements, x, x.len())),
                 _ => None,
             };
-            calls
-                .zip(Apply::statements())
-                .map(|(calls, statements)| Box::new(Apply { calls, statements, has_slices: false }) as _)
+            calls.and_then(Apply::new).map(|map| Box::new(map) as _)
         }
     })
 }
@@ -83,6 +82,11 @@ pub fn is_collection(x: Sexp) -> bool {
     matches!(x.kind(), Kind::Logical | Kind::Integer | Kind::Double | Kind::String | Kind::List)
         && !x.is_object()
         && x.len() <= i32::MAX as usize
+}
+
+/// Whether a typed map takes a result of one type for another without a look at its value.
+pub fn widens(from: Kind, to: Kind) -> bool {
+    from == to || matches!((from, to), (Kind::Logical, Kind::Integer | Kind::Double) | (Kind::Integer, Kind::Double))
 }
 
 pub fn flag(value: Sexp) -> Option<bool> {
@@ -136,7 +140,7 @@ fn simplified(
     }))
 }
 
-fn ran(value: Protected) -> Offer {
+pub fn ran(value: Protected) -> Offer {
     Offer::Ran { value, visible: true }
 }
 
@@ -217,11 +221,7 @@ struct Vapply {
 
 impl Vapply {
     fn fits(&self, kind: Kind, length: usize) -> bool {
-        let widens = matches!(
-            (kind, self.template.kind()),
-            (Kind::Logical, Kind::Integer | Kind::Double) | (Kind::Integer, Kind::Double)
-        );
-        length == self.template.len() && (kind == self.template.kind() || widens)
+        length == self.template.len() && widens(kind, self.template.kind())
     }
 
     /// Lets R's own `vapply` check and combine results, by mapping `(` over them.
@@ -365,82 +365,5 @@ impl Form for Mapply {
             Some(offer) => Ok(offer),
             None => results.held.into_list(length).map(ran),
         }
-    }
-}
-
-/// The statements of base's `apply` that are run as they stand, before and after its loop.
-#[derive(Clone)]
-struct ApplyStatements {
-    slicing: [Sexp; 2],
-    shaping: Vec<Sexp>,
-}
-
-struct Apply {
-    calls: Calls,
-    statements: ApplyStatements,
-    has_slices: bool,
-}
-
-impl Apply {
-    /// `None` if this R's `apply` is not laid out as expected.
-    fn statements() -> Option<ApplyStatements> {
-        let body: Vec<Sexp> =
-            r::loaded_value("base", symbol!("apply"))?.body().arguments().map(|item| item.value).collect();
-        let assigns =
-            |statement: Sexp, name: Sexp| statement.callee_name() == Some("<-") && statement.argument(0) == Some(name);
-        let permutation = body.iter().position(|&statement| assigns(statement, symbol!("newX")))?;
-        let shaping = body[body.iter().position(|&statement| assigns(statement, symbol!("ans.list")))?..].to_vec();
-        let reads = |name| shaping.last().is_some_and(|&last| crate::hook::mentions(last, name));
-        (reads(symbol!("len.a")) && reads(symbol!("ans.names")))
-            .then(|| ApplyStatements { slicing: [body[permutation], body[permutation + 1]], shaping })
-    }
-}
-
-impl Form for Apply {
-    fn calls(&self) -> &Calls {
-        &self.calls
-    }
-
-    fn name(&self) -> &'static str {
-        "apply"
-    }
-
-    fn call_in_r(&mut self, index: usize, _: Sexp) -> Result<Sexp, Unwind> {
-        let frame = self.calls.frame;
-        if !std::mem::replace(&mut self.has_slices, true) {
-            self.statements.slicing.iter().try_for_each(|&statement| r::eval(statement, frame).map(drop))?;
-            let labels = r::eval(symbol!("dn.call"), frame)?;
-            if !labels.is_empty() {
-                let dimnames = Sexp::call(symbol!("c"), &[labels, *Sexp::list(&[Sexp::null()])]);
-                r::eval(
-                    *Sexp::call(symbol!("<-"), &[*Sexp::call(symbol!("dimnames"), &[symbol!("newX")]), *dimnames]),
-                    frame,
-                )?;
-            }
-        }
-        r::assign(frame, symbol!("i"), Sexp::integer(index as i32 + 1))?;
-        let slice = Sexp::call(symbol!("["), &[symbol!("newX"), Sexp::missing_arg(), symbol!("i")]);
-        r::force_and_call(*Sexp::call(symbol!("FUN"), &[*slice, symbol!("...")]), 1, frame)
-    }
-
-    fn finish(&mut self, results: Results) -> Result<Offer, Unwind> {
-        let (Calls { frame, length, .. }, shaping) = (&self.calls, &self.statements.shaping[..]);
-        let simplifies = r::eval(symbol!("simplify"), *frame)?.is_true();
-        let remaining = match flat(&results.held, *length)?.filter(|flat| simplifies && !flat.has_dim) {
-            Some(flat) => {
-                r::assign(
-                    *frame,
-                    symbol!("ans.names"),
-                    if flat.names_agree { *flat.first_names } else { Sexp::null() },
-                )?;
-                r::assign(*frame, symbol!("len.a"), Sexp::integer(flat.values.len() as i32))?;
-                r::assign(*frame, symbol!("ans"), *flat.values)?;
-                drop(results);
-                &shaping[shaping.len() - 1..]
-            }
-            None => r::assign(*frame, symbol!("ans"), *results.held.into_list(*length)?).map(|()| shaping)?,
-        };
-        let value = remaining.iter().try_fold(Sexp::null(), |_, &statement| r::eval(statement, *frame))?;
-        Ok(ran(Protected::new(value)))
     }
 }

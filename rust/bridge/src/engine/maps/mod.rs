@@ -2,6 +2,7 @@
 
 mod driver;
 mod forms;
+mod margins;
 mod packages;
 mod simplify;
 mod whole;

@@ -6,7 +6,7 @@ use std::iter::successors;
 use alchemy_air::program::Over;
 
 use super::driver::Results;
-use super::forms::{Form, flag, is_collection, tags};
+use super::forms::{Form, flag, is_collection, tags, widens};
 use super::simplify::flat;
 use super::{Calls, wants_map};
 use crate::engine::Offer;
@@ -125,10 +125,6 @@ fn called_map(frame: Sexp) -> Option<(&'static str, Sexp)> {
         builtin.filter(|builtin| builtin.package == "purrr").map(|builtin| (builtin.name, frame))
     };
     successors(map_in(r::caller(frame)), |&(_, frame)| map_in(r::caller(frame))).take(2).last()
-}
-
-fn widens(from: Kind, to: Kind) -> bool {
-    from == to || matches!((from, to), (Kind::Logical, Kind::Integer | Kind::Double) | (Kind::Integer, Kind::Double))
 }
 
 impl Form for Purrr {
