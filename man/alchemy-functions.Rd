@@ -90,7 +90,7 @@
   \verb{deparse.level}), \verb{rowSums} (without \verb{dims}), \verb{colSums} (without \verb{dims}),
   \verb{rowMeans} (without \verb{dims}), \verb{colMeans} (without \verb{dims}), \verb{row} (without
   \verb{as.factor}), \verb{col} (without \verb{as.factor}), \verb{lower.tri}, \verb{upper.tri}, \verb{arrayInd}
-  (without \verb{.dimnames}, \verb{useNames}), \verb{diag<-}, \verb{replace}.
+  (without \verb{.dimnames}, \verb{useNames}), \verb{max.col}, \verb{diag<-}, \verb{replace}.
 }
 \section{Types and sizes}{
   \verb{length}, \verb{lengths} (without \verb{use.names}), \verb{dim}, \verb{nrow}, \verb{ncol}, \verb{NROW},

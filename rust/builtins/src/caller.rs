@@ -1,5 +1,6 @@
 //! What a builtin with lazy or function arguments needs from whoever evaluates code.
 
+use alchemy_air::tree::Name;
 use alchemy_air::typed::Operand;
 use alchemy_air::value::Value;
 
@@ -30,6 +31,9 @@ pub trait Caller<'a> {
 
     /// A function that evaluates the code of an argument anew on each call.
     fn thunk(&mut self, promise: Promise) -> Outcome<Value>;
+
+    /// An attribute of an opaque object that came from R.
+    fn attribute(&mut self, object: &Value, name: &Name) -> Outcome<Value>;
 
     fn builtin_name(&self, function: &Value) -> Option<&'static str>;
 

@@ -8,8 +8,9 @@ use super::maps::build_list;
 use super::matrices::rows_and_columns;
 use super::ordering::plain;
 use crate::arguments::Arguments;
+use crate::caller::{Caller, Promise};
 use crate::select::{dimension_labels, nth};
-use crate::table::{ALL_CLASSES, Builtin, VECTOR_CLASSES};
+use crate::table::{Builtin, VECTOR_CLASSES};
 use crate::vector::{labels, strings};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
@@ -17,7 +18,7 @@ const UNKNOWN: &str = "names are read that only R works out";
 const SETTER: &[&str] = &["x", "value"];
 
 pub const BUILTINS: &[Builtin] = &[
-    Builtin::strict("attr", &["x", "which", "!exact"], attr).accepts(ALL_CLASSES),
+    Builtin::lazy("attr", &["x", "which", "!exact"], attr),
     Builtin::strict("dim<-", SETTER, |e, args| with_dim(e, args.required(0)?, args.required(1)?)),
     Builtin::strict("dimnames", &["x"], |e, args| dimnames(e, args.required(0)?)),
     Builtin::strict("dimnames<-", SETTER, |e, args| {
@@ -91,11 +92,27 @@ fn without_others(e: &mut Emitter, x: &Value) -> Outcome<Vector> {
     }
 }
 
-fn attr(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
-    let x = e.present(args.required(0)?)?;
-    let Some(which) = e.constant_text(args.required(1)?) else {
+fn attr(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value> {
+    let (x, which) = (caller.force(*args.required(0)?)?, caller.force(*args.required(1)?)?);
+    let e = caller.emitter();
+    let (x, Some(which)) = (e.present(&x)?, e.constant_text(&which)) else {
         return unsupported("the name of an attribute is not written out");
     };
+    // Native code keeps these itself, and R works out the last.
+    let is_structural = ["names", "dimnames", "row.names"].iter().any(|whole| whole.starts_with(&*which));
+    match x {
+        Value::Opaque(_) if !is_structural => caller.attribute(x, &which),
+        Value::Vector(Vector { attributes: Attributes { others: Some(others), .. }, .. })
+        | Value::Record(Record { others: Some(others), .. })
+            if !is_structural && matches!(others.class, Class::Plain | Class::DataFrame) =>
+        {
+            caller.attribute(&Value::Opaque(others.from), &which)
+        }
+        _ => known_attribute(e, x, &which),
+    }
+}
+
+fn known_attribute(e: &mut Emitter, x: &Value, which: &str) -> Outcome<Value> {
     let (has_others, dim) = match x {
         Value::Vector(x) if x.attributes.dim.len() != 1 => {
             (x.attributes.others.is_some(), !x.attributes.dim.is_empty())
@@ -105,13 +122,13 @@ fn attr(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
         _ => return unsupported("a value is of a class or type that is not compiled"),
     };
     // Without an exact match, R takes an attribute whose name only begins so.
-    let may_abbreviate = |whole: &str| whole.starts_with(&*which);
-    match (&*which, x.class().name()) {
+    let may_abbreviate = |whole: &str| whole.starts_with(which);
+    match (which, x.class().name()) {
         ("dim", _) if dim => apply(e, "dim", &[x]),
         ("names", _) if !has_others || !e.names(x)?.is_none() => apply(e, "names", &[x]),
         ("dimnames", _) if dim && !has_others => dimnames(e, x),
         ("levels", Some("factor")) => apply(e, "levels", &[x]),
-        ("class", Some(class)) => Ok(Scalar::new(Mode::Character, e.string(Some(class))).into()),
+        ("class", Some(class @ ("factor" | "Date"))) => Ok(Scalar::new(Mode::Character, e.string(Some(class))).into()),
         _ if has_others || may_abbreviate("names") || (dim && may_abbreviate("dimnames")) => {
             unsupported(format!("the attribute `{which}` is read"))
         }

@@ -103,7 +103,11 @@ fn dim(e: &mut Emitter, x: &Value) -> Outcome<Vec<Operand>> {
 }
 
 fn extent(e: &mut Emitter, args: &Arguments, at: usize, of_vector: Option<Operand>) -> Outcome<Value> {
-    let extent = dim(e, args.required(0)?)?.get(at).copied().or(of_vector);
+    let dim = dim(e, args.required(0)?)?;
+    if dim.len() == 1 {
+        return unsupported("an array has one dimension");
+    }
+    let extent = dim.get(at).copied().or(of_vector);
     Ok(extent.map_or(Value::Null, |extent| Scalar::integer(extent).into()))
 }
 

@@ -6,6 +6,7 @@ mod grids;
 mod groups;
 mod indirect;
 mod kinds;
+mod permutations;
 mod positions;
 mod purrr;
 mod reductions;

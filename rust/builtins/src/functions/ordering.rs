@@ -5,6 +5,7 @@ use alchemy_air::value::{Attributes, Data, Labels, MAX_LENGTH, Mode, Na, Value, 
 use alchemy_numerics::folds;
 
 use super::logic::compare_numbers;
+use super::permutations::{order_by_keys, reversed_list, sorted_names};
 use super::summaries::cleaned;
 use crate::arguments::Arguments;
 use crate::routines::{NEEDS_R, returning_int, routine};
@@ -41,6 +42,9 @@ pub const BUILTINS: &[Builtin] = &[
         matched(e, args, Mode::Logical, |e, _, absent| Scalar::logical(e.not(absent)))
     }),
     Builtin::strict("rev", &["x"], |e, args| {
+        if let list @ (Value::List(_) | Value::Record(_)) = args.required(0)? {
+            return reversed_list(e, list);
+        }
         let x = plain(e, args.required(0)?)?;
         let indices =
             Data::Range { first: e.subtract(x.length(), Operand::ONE), step: Operand::Int(-1), length: x.length() };
@@ -51,7 +55,7 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::strict("order", &["", "...", "!na.last", "decreasing", "!method"], |e, args| {
         let x = e.numbers(args.required(0)?)?;
         if !args.dots.is_empty() {
-            return unsupported("`order` has several keys");
+            return order_by_keys(e, x, args);
         }
         order(e, &x, args.get(3)).map(Value::from)
     }),
@@ -159,7 +163,7 @@ fn matched(
     Ok(found.into())
 }
 
-fn order(e: &mut Emitter, x: &Vector, decreasing: Option<&Value>) -> Outcome<Vector> {
+pub fn order(e: &mut Emitter, x: &Vector, decreasing: Option<&Value>) -> Outcome<Vector> {
     let decreasing = Operand::Int(e.flag(decreasing, false)?.into());
     let (keys, length) = (e.contiguous(x, Mode::Double)?, x.length());
     let order = e.allocate(Element::Int32, length);
@@ -186,7 +190,7 @@ fn sort(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
         Mode::Logical | Mode::Integer => e.map(&sorted, x.mode, |e, x| Ok(Scalar::integer(e.truncated(x))))?,
         mode => Vector { mode, ..sorted },
     };
-    Ok(sorted.with(Attributes::named(x.attributes.names.lost())).into())
+    Ok(sorted.with(Attributes::named(sorted_names(e, &x, length, args.get(1))?)).into())
 }
 
 fn median(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {

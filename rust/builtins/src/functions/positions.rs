@@ -4,7 +4,8 @@ use alchemy_air::typed::{Binary, Operand, Range, Unary};
 use alchemy_air::value::{Attributes, Data, MAX_LENGTH, Mode, Value};
 
 use super::apply;
-use super::matrices::rows_and_columns;
+use super::matrices::{rows_and_columns, slice};
+use super::statistics::complete;
 use crate::arguments::Arguments;
 use crate::assign::replace_subset;
 use crate::table::Builtin;
@@ -21,6 +22,19 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::strict("lower.tri", &["x", "diag"], |e, args| triangle(e, args, true)),
     Builtin::strict("upper.tri", &["x", "diag"], |e, args| triangle(e, args, false)),
     Builtin::strict("arrayInd", &["ind", ".dim", "!.dimnames", "!useNames"], array_indices),
+    Builtin::strict("max.col", &["m", "ties.method"], |e, args| {
+        // By default R breaks ties at random.
+        if args.get(1).and_then(|method| e.constant_text(method)).as_deref() != Some("first") {
+            return unsupported("`max.col` breaks ties in a way that is not compiled");
+        }
+        let m = e.numbers(args.required(0)?)?;
+        complete(e, &m, "`max.col` meets a missing value")?;
+        let columns = e.build(Mode::Integer, rows_and_columns(&m)?.0, |e, index| {
+            let row = slice(e, &m, 0, index)?.bare().into();
+            apply(e, "which.max", &[&row]).and_then(|column| e.number(&column))
+        });
+        columns.map(Value::from)
+    }),
     Builtin::strict("diag<-", &["x", "value"], |e, args| {
         let (x, value) = (args.required(0)?, e.vector(args.required(1)?)?);
         let (rows, columns) = rows_and_columns(&e.vector(x)?)?;

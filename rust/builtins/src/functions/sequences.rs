@@ -6,6 +6,7 @@ use alchemy_air::value::{Attributes, Data, Mode, Na, Value, Vector};
 
 use super::apply;
 use super::ordering::{end_of, plain};
+use super::spacing::fractional_seq;
 use crate::arguments::Arguments;
 use crate::scalar::INTEGERS;
 use crate::table::{ALL_CLASSES, Builtin};
@@ -21,7 +22,10 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::strict("seq_along", &["along.with"], |e, args| e.length(args.required(0)?).map(from_one))
         .accepts(ALL_CLASSES)
         .or_methods(&["length"]),
-    Builtin::strict("seq", SEQ, seq).dispatches(&["seq"]),
+    Builtin::strict("seq", &["from", "to", "by", "length.out", "!along.with"], |e, args| {
+        fractional_seq(e, args)?.map_or_else(|| seq(e, args), Ok)
+    })
+    .dispatches(&["seq"]),
     Builtin::strict("seq.int", SEQ, |e, args| match args.get(2) {
         None => seq(e, args),
         Some(_) => unsupported("`seq.int` has a step"),

@@ -82,6 +82,8 @@ pub const BUILTINS: &[Builtin] = &[
 /// The pointers must hold as many elements as their counts say, and `places` as many as `keys`.
 unsafe extern "C" fn find_keys(keys: *const i64, count: i64, table: *const i64, length: i64, places: *mut i32) -> i64 {
     const MOST_SEARCHED_IN_TURN: usize = 24;
+    /// A long table may hold few distinct keys, which a small map keeps in the cache.
+    const MOST_RESERVED: usize = 100_000;
     if count == 0 {
         return 0;
     }
@@ -99,11 +101,21 @@ unsafe extern "C" fn find_keys(keys: *const i64, count: i64, table: *const i64, 
     // Whole doubles differ only in their high bits, which the hash would otherwise not spread.
     let folded = |key: i64| key as u64 ^ (key as u64 >> 32);
     let mut first = FxHashMap::default();
-    for (index, &key) in (0..).zip(table) {
+    let is_own_table = keys == table;
+    if first.try_reserve(table.len().min(MOST_RESERVED)).is_err() {
+        return 1;
+    }
+    for (index, &key) in table.iter().enumerate() {
         if first.try_reserve(1).is_err() {
             return 1;
         }
-        first.entry(folded(key)).or_insert(index);
+        let place = *first.entry(folded(key)).or_insert(index as i32);
+        if is_own_table {
+            places[index] = place;
+        }
+    }
+    if is_own_table {
+        return 0;
     }
     for (place, &key) in places.iter_mut().zip(keys) {
         *place = first.get(&folded(key)).copied().unwrap_or(table.len() as i32);

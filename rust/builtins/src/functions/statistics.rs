@@ -59,7 +59,7 @@ pub const BUILTINS: &[Builtin] = &[
     .dispatches(&["na.omit"]),
 ];
 
-fn complete(e: &mut Emitter, x: &Vector, otherwise: &str) -> Outcome<()> {
+pub fn complete(e: &mut Emitter, x: &Vector, otherwise: &str) -> Outcome<()> {
     let missing = apply(e, "anyNA", &[&x.clone().bare().into()])?;
     let missing = e.condition(&missing)?;
     e.forbid(missing, otherwise)
