@@ -16,7 +16,10 @@ run_both <- function(code, threads, eager) {
   old <- options(alchemy.eager = eager, alchemy.threads = threads)
   on.exit(options(old))
   rows <- rows_added_by(actual <- alchemy::alchemy.run(observe_run(copy(), new.env(parent = globalenv()))))
-  testthat::expect(is_exactly(expected, actual), paste0("differs from plain R:\n", describe_difference(expected, actual)))
+  testthat::expect(
+    is_exactly(expected, actual),
+    paste0("differs from plain R:\n", describe_difference(expected, actual))
+  )
   rows
 }
 
@@ -30,9 +33,10 @@ expect_native <- function(code, form, partly = FALSE, threads = 2L, eager = TRUE
   rows <- run_both(substitute(code), threads, eager)
   taken <- rows[rows$backend == "native" & rows$form == form, ]
   has_help <- grepl("^R (runs a part|makes some calls)", taken$reason)
+  sites <- paste(rows$form, rows$backend, rows$reason, collapse = "\n")
   testthat::expect(
     nrow(taken) > 0L && any(has_help) == partly,
-    paste(c(sprintf("No `%s` site ran as expected:", form), paste(rows$form, rows$backend, rows$reason)), collapse = "\n")
+    sprintf("No `%s` site ran as expected:\n%s", form, sites)
   )
   invisible(taken)
 }

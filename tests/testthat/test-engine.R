@@ -60,3 +60,20 @@ test_that("values survive a collection at every allocation", {
     })
   })
 })
+
+test_that("a site keeps none of the data that it has worked on", {
+  output <- run_r(c(enable_line, script(r"[
+    megabytes <- function() sum(gc()[, 2])
+    before <- megabytes()
+    jobs <- function(x) {
+      twice <- function(v) v * 2 + x[1]
+      a <- do.call(sapply, list(x, twice))
+      b <- sqrt(x) * a + 1
+      for (i in seq_along(x)) b[i] <- twice(b[i])
+      NULL
+    }
+    invisible(jobs(as.numeric(1:5e6) + 0.5))
+    cat(megabytes() - before < 20, sum(alchemy.report()$backend == "native") >= 3, "\n")
+  ]")))
+  expect_identical(output[[1L]], "TRUE TRUE ")
+})

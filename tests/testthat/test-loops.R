@@ -1,4 +1,4 @@
-test_that("for, while and repeat run natively with break, next and return", {
+test_that("for and repeat run natively with break, next and return", {
   expect_native(form = "for", {
     first_pair <- function(n, target) {
       for (a in 1:n) {
@@ -14,6 +14,9 @@ test_that("for, while and repeat run natively with break, next and return", {
     }
     list(first_pair(50, 420), first_pair(5, 1000))
   })
+})
+
+test_that("while runs natively", {
   expect_native(form = "while", {
     n <- 27
     steps <- 0L
@@ -156,6 +159,9 @@ test_that("an error leaves the finished statements' results", {
       if (x[[i + 3]] > 0) x[1] <- -1
     }
   })
+})
+
+test_that("an error in a condition or a sequence is R's", {
   expect_exact(for (i in 1:9) if (c(1, 1, NA)[i] > 0) k <- i)
   expect_exact(for (i in 1:3) for (j in if (i < 3) 1:2 else sum) k <- i * j)
 })
@@ -234,16 +240,15 @@ test_that("a long list of records is read on several threads, also with odd elem
 })
 
 test_that("a missing value late in the sequence repeats no iteration", {
-  for (missing in list(NA_real_, NaN)) {
-    eval(bquote(expect_native(form = "for", {
-      rounds <- 0
-      for (v in c(1:20, .(missing), 3)) rounds <- rounds + 1
-      for (k in 1:2) for (v in c(1:9, NA, k)) rounds <- rounds + if (is.na(v)) 100 else v
-    })))
-  }
+  expect_native(form = "for", {
+    rounds <- 0
+    for (v in c(1:20, NA_real_, 3)) rounds <- rounds + 1
+    for (v in c(1:20, NaN, 3)) rounds <- rounds + 1
+    for (k in 1:2) for (v in c(1:9, NA, k)) rounds <- rounds + if (is.na(v)) 100 else v
+  })
 })
 
-test_that("the first round of an inner loop may turn a number into a matrix or a complex number", {
+test_that("the first round of an inner loop may turn a number into a complex number", {
   expect_native(form = "for", {
     escape <- function(point) {
       z <- k <- 0
@@ -255,6 +260,13 @@ test_that("the first round of an inner loop may turn a number into a matrix or a
       k
     }
     out <- numeric(9)
+    for (i in 1:9) out[i] <- escape(complex(real = i / 3 - 2.5, imaginary = 0.3))
+  })
+})
+
+test_that("the first round of an inner loop may turn a number into a matrix", {
+  expect_native(form = "for", {
+    out <- numeric(9)
     for (i in 1:9) {
       total <- 0
       for (j in 1:i) {
@@ -263,7 +275,7 @@ test_that("the first round of an inner loop may turn a number into a matrix or a
         if (j > 6) break
         extra <- j
       }
-      out[i] <- total[2, 2] + escape(complex(real = i / 3 - 2.5, imaginary = 0.3))
+      out[i] <- total[2, 2]
     }
   })
 })
@@ -271,7 +283,8 @@ test_that("the first round of an inner loop may turn a number into a matrix or a
 test_that("the cases of a switch may assign, and time series and tibbles are read", {
   expect_native(form = "for", {
     y <- ts(1:12 / 4, frequency = 4)
-    d <- structure(list(op = rep(c("add", "scale", "skip"), 4)), row.names = c(NA, -12L), class = c("tbl_df", "tbl", "data.frame"))
+    d <- data.frame(op = rep(c("add", "scale", "skip"), 4))
+    class(d) <- c("tbl_df", "tbl", "data.frame")
     s <- 0
     for (k in 1:2) for (i in seq_len(nrow(d))) switch(d$op[i], add = s <- s + y[i], scale = s <- s * mean(y), NULL)
   })

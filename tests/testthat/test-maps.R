@@ -39,7 +39,8 @@ test_that("vapply checks, widens and names its results as R does", {
       vapply(x, function(v) v / 2, 0), vapply(x, function(v) v > 5, 0), vapply(x, function(v) c(n = v), 0),
       vapply(unname(x), function(v) c(n = v), 0), vapply(unname(x), function(v) c(lo = v, hi = v), c(0, 0)),
       vapply(x, function(v) c(lo = v, hi = v), c(0, 0)), vapply(x, function(v) c(lo = v, hi = v), c(p = 0, q = 0)),
-      vapply(unname(x), function(v) c(v, v), c(p = 0, q = 0)), vapply(x, function(v) c(v, v), c(0, 0), USE.NAMES = FALSE),
+      vapply(unname(x), function(v) c(v, v), c(p = 0, q = 0)),
+      vapply(x, function(v) c(v, v), c(0, 0), USE.NAMES = FALSE),
       vapply(x, function(v) rep(v, 4), matrix(0, 2, 2)), vapply(c("p", "q"), function(s) s == "q", NA)
     )
   })

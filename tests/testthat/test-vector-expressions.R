@@ -59,7 +59,8 @@ test_that("a fused expression allocates only what the program can still see", {
   expect_identical(vectors_allocated("", "z <- sqrt(x^2 + y^2) * exp(-x) + sin(y) / (x + 1)"), 1)
   local_steps <- "a <- x * y + 1; b <- sqrt(a) - x; d <- a / b; list(b + d, b - d) }"
   expect_identical(vectors_allocated(paste("f <- function(x, y) {", local_steps), "z <- f(x, y)"), 2)
-  expect_identical(vectors_allocated(paste("f <- function(x, y) { if (is.character(x)) warning(); nargs();", local_steps), "z <- f(x, y)"), 2)
+  after_other_code <- paste("f <- function(x, y) { if (is.character(x)) warning(); nargs();", local_steps)
+  expect_identical(vectors_allocated(after_other_code, "z <- f(x, y)"), 2)
 })
 
 test_that("an argument that only R can evaluate is forced first, once", {

@@ -154,7 +154,7 @@ impl Host for Allocator<'_> {
 
 impl Entry {
     /// `None` if the data does not have the shapes that the kernel expects.
-    pub fn new(variant: Rc<Variant>, found: Vec<Found>) -> Result<Option<Attempt>, Unwind> {
+    pub fn attempt(variant: Rc<Variant>, found: Vec<Found>) -> Result<Option<Attempt>, Unwind> {
         let compiled = variant.compiled.as_ref().expect("only compiled variants are entered");
         let spare = compiled.spare.take();
         let workspace =
@@ -219,7 +219,7 @@ impl Entry {
         compiled.contract.first.into_iter().for_each(|var| frame.set(var, first as u64));
         let mut allocator = Allocator { objects: &mut holdings.objects, logical: &compiled.logical, failure: None };
         let started = Instant::now();
-        // SAFETY: `new` has given every input a value of the shape that the kernel was compiled for.
+        // SAFETY: `attempt` has given every input a value of the shape that the kernel was compiled for.
         let exit = compiled.contract.exits[unsafe { compiled.code.run(frame, &mut allocator) }.index()].clone();
         if compiled.contract.ran_ahead.is_some_and(|var| frame.get(var) != 0) {
             // SAFETY: the frame is as the kernel has left it, and this run only takes back unfinished work.

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
+use std::iter::successors;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,9 @@ const RUNS_WHEN_HOT: u32 = 20_000;
 const SHORT_RUNS_BEFORE_REST: u32 = 4;
 const SHORT_REST: Duration = Duration::from_millis(5);
 
+/// A unit's first statement, how many statements it has, and what is done with them.
+type UnitKey = (*const Node, usize, Task);
+
 pub struct Site {
     /// What the site is known by: its code, or the body of its mapped function.
     pub code: Protected,
@@ -37,7 +41,7 @@ pub struct Site {
     /// The call that the report shows for a map.
     pub call: OnceCell<Protected>,
     tree: OnceCell<Option<Rc<Node>>>,
-    units: RefCell<FxHashMap<(*const Node, usize, Task), Rc<Unit>>>,
+    units: RefCell<FxHashMap<UnitKey, Rc<Unit>>>,
     /// The code that R evaluates for a node, and how often it has.
     prepared: RefCell<FxHashMap<*const Node, (Protected, u32)>>,
     pub distrusted: RefCell<BTreeSet<Guess>>,
@@ -100,6 +104,26 @@ impl Site {
             sites.insert((code, form), site.clone());
         });
         site
+    }
+
+    /// Keeps the first call of a map, without the data and functions that `do.call` puts into a call.
+    pub fn note_call(&self, call: impl FnOnce() -> Sexp) {
+        self.call.get_or_init(|| {
+            let copy = Protected::new(call().shallow_copy());
+            for cell in successors(Some(*copy), |cell| Some(cell.cdr())).take_while(|cell| !cell.is_null()) {
+                let is_code = match cell.car().kind() {
+                    Kind::Symbol | Kind::Call | Kind::Null => true,
+                    Kind::Logical | Kind::Integer | Kind::Double | Kind::String => {
+                        cell.car().len() == 1 && !cell.car().has_attributes()
+                    }
+                    _ => false,
+                };
+                if !is_code {
+                    cell.set_car(Sexp::symbol(if cell == *copy { self.form } else { "<value>" }));
+                }
+            }
+            copy
+        });
     }
 
     /// `env` is where the code is about to run.

@@ -53,6 +53,7 @@ pub struct Variant {
     pub has_changed_type: Cell<bool>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation at every entry")]
 pub enum Attempt {
     Entered(Entry),
     /// The unit must wait for this promise, which R would force first.
@@ -222,7 +223,7 @@ impl Variant {
                 may_pass: false,
             }));
         }
-        let Err(declined) = &variant.compiled else { return Entry::new(variant.clone(), found) };
+        let Err(declined) = &variant.compiled else { return Entry::attempt(variant.clone(), found) };
         let fits = |(guard, found): (&Guard, &Found)| match (guard.shape(), found) {
             (Some(shape), Found::Object { value, .. }) => values::conforms(*value, shape),
             _ => true,

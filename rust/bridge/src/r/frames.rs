@@ -40,8 +40,8 @@ pub fn interrupt_flag() -> *const i32 {
 
 /// Evaluates a call after forcing its first arguments, as R's own maps do. The value is not protected.
 pub fn force_and_call(call: Sexp, count: usize, env: Sexp) -> Result<Sexp, Unwind> {
-    // SAFETY: the types are checked.
     unwind_protect(|| {
+        // SAFETY: the types are checked.
         Sexp(unsafe { ffi::R_forceAndCall(call.expect(Kind::Call), count as i32, env.expect(Kind::Environment)) })
     })
 }

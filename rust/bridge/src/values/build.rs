@@ -132,8 +132,8 @@ impl<'b> Builder<'b> {
         {
             // One double for each element is by far the commonest result of a map.
             let column = source.address(list.columns[*index as usize]).0;
-            // SAFETY: the column holds a real for each row that the kernel has finished.
             return (0..count).for_each(|at| {
+                // SAFETY: the column holds a real for each row that the kernel has finished.
                 target.set_element(start + at, Sexp::double(unsafe { column.cast::<f64>().add(at).read() }))
             });
         }
