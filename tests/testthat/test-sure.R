@@ -206,6 +206,22 @@ test_that("errors and warnings see the state that R's order leaves", {
   expect_dopar(report, "505")
 })
 
+test_that("a loop may be the first to use an argument", {
+  report <- report_after_comparing(r"(
+    scaled <- function(A, factor, spare = factor + 1) {
+      for (i in 1:nrow(A)) for (j in 1:ncol(A)) A[i, j] <- A[i, j] * factor + 801
+      print(i)
+      for (i in 1:nrow(A)) if (A[i, 1] < 0) A[i, 1] <- spare * 802
+      factor <- 0
+      list(A, spare)
+    }
+    first <- scaled(grid(), n)
+    second <- scaled(grid(), n)
+    show("first", "second")
+  )")
+  expect_dopar(report, "801")
+})
+
 test_that("a line that shows progress now and then leaves the loop parallel", {
   report <- report_after_comparing(r"(
     A <- grid(); y <- x

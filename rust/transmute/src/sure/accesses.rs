@@ -20,6 +20,7 @@ const SMALLEST_STRIDE: i64 = 5;
 /// Facts with constants beyond this are about overflow, and say nothing of subscripts.
 const LARGEST_USEFUL_CONSTANT: i128 = 1 << 30;
 
+#[derive(Clone)]
 pub struct Access {
     pub statement: usize,
     pub memory: Memory,
@@ -62,6 +63,12 @@ impl Accesses {
             access.subscripts = access.index.map(split).unwrap_or_default();
         }
         Accesses { list, strides }
+    }
+
+    /// The stores whose effect R can see at an exit.
+    pub fn journalled(&self, nest: &Nest) -> impl Iterator<Item = &Access> + use<'_> {
+        let is_at_site = nest.levels[0].each.progress.is_some();
+        self.list.iter().filter(move |access| access.writes && is_at_site)
     }
 
     /// The accesses to each array that the nest writes.

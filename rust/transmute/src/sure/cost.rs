@@ -3,7 +3,8 @@
 
 use alchemy_air::typed::{Argument, For, Op, Stmt, walk};
 
-use super::accesses::Accesses;
+use super::accesses::{Access, Accesses};
+use super::affine::Affine;
 use super::nest::Nest;
 use super::rows::Row;
 use super::values::Values;
@@ -14,6 +15,7 @@ const BULK_WORK: f64 = 200.0;
 pub const ROUNDS: f64 = 30.0;
 /// An access that leaves the cache line of the one before.
 const STRIDED_ACCESS: f64 = 6.0;
+const SAVED_ELEMENT: f64 = 1.5;
 const LOOP_ENTRY: f64 = 20.0;
 /// The share of the time that is left with threads, and with vector lanes.
 pub const WITH_THREADS: f64 = 0.5;
@@ -57,6 +59,7 @@ pub struct Prices<'n, 'k> {
     /// For each statement.
     weights: Vec<f64>,
     has_loops: Vec<bool>,
+    eager: bool,
 }
 
 impl<'n, 'k> Prices<'n, 'k> {
@@ -69,7 +72,7 @@ impl<'n, 'k> Prices<'n, 'k> {
             });
         }
         let trips = nest.levels.iter().map(|level| if eager { EAGER_TRIPS } else { nest.values.trips(level.each) });
-        Prices { nest, accesses, trips: trips.collect(), weights, has_loops }
+        Prices { nest, accesses, trips: trips.collect(), weights, has_loops, eager }
     }
 
     pub fn weight_of(&self, statements: &[usize]) -> f64 {
@@ -84,6 +87,18 @@ impl<'n, 'k> Prices<'n, 'k> {
     /// How many values the row takes.
     fn span(&self, row: &[i64]) -> f64 {
         row.iter().zip(&self.trips).map(|(entry, trips)| entry.abs() as f64 * trips).sum()
+    }
+
+    /// The price for each iteration of saving what it overwrites, which no schedule avoids.
+    pub fn of_journals(&self) -> f64 {
+        let moves = |subscript: &&Affine| subscript.symbols().any(|symbol| self.nest.values.symbol_varies(symbol));
+        let price = |store: &Access| match store.subscripts.iter().filter(moves).count() {
+            // Many iterations share each element.
+            moving if moving < self.nest.depth() => 0.0,
+            _ if store.subscripts.first().filter(moves).is_some() => SAVED_ELEMENT,
+            _ => SAVED_ELEMENT + STRIDED_ACCESS,
+        };
+        if self.eager { 0.0 } else { self.accesses.journalled(self.nest).map(price).sum() }
     }
 
     /// Whether the rows cross two long loops, without which few blocks of a wavefront could run side by side.

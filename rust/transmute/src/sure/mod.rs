@@ -16,6 +16,7 @@ mod linear_program;
 mod nest;
 mod obstacle;
 mod polyhedron;
+mod promises;
 mod rows;
 mod scatter;
 mod schedule;
@@ -114,10 +115,11 @@ impl Pass<'_> {
         let retreat = each.retreat.ok_or(Obstacle::Retreated)?;
         let outliving = self.uses.outliving(each, &specialised.kernel);
         let setting = emit::Setting { retreat, outliving, number: self.undos.len() + 1, eager: self.eager };
+        let promises = promises::awaited(each, specialised).ok_or(Obstacle::AwaitsArgument)?;
         let (replacement, undo) = emit::nest(&plan, setting, specialised).ok_or(Obstacle::TooIntricate)?;
         self.undos.extend(undo);
         plan.obstacle.iter().for_each(|obstacle| remark(obstacle, each, specialised));
-        Ok(replacement)
+        Ok(promises::once_forced(&promises, replacement, each, &mut specialised.kernel))
     }
 }
 

@@ -162,11 +162,16 @@ fn breaks_out(block: &[Stmt]) -> bool {
 pub fn require_whole_runs(each: &For, exits: &[ExitPoint]) -> Result<(), Obstacle> {
     let mut ends = breaks_out(&each.body);
     walk(&each.body, &mut |stmt| ends |= stmt.exit().is_some_and(|exit| exits[exit.index()].cause.is_ending()));
-    match each.body.last() {
-        _ if ends => Err(Obstacle::LeavesEarly),
-        Some(Stmt::Exit(_)) => Err(Obstacle::NeedsR),
-        _ => Ok(()),
+    match () {
+        () if ends => Err(Obstacle::LeavesEarly),
+        () if soon_exits(&each.body) => Err(Obstacle::NeedsR),
+        () => Ok(()),
     }
+}
+
+/// Whether the block, or a loop directly in it, ends in an exit.
+fn soon_exits(block: &[Stmt]) -> bool {
+    block.iter().any(|stmt| matches!(stmt, Stmt::Exit(_)) || stmt.as_for().is_some_and(|each| soon_exits(&each.body)))
 }
 
 impl<'k> Nest<'k> {
@@ -223,6 +228,11 @@ impl<'k> Nest<'k> {
 
     pub fn indices(&self) -> impl Iterator<Item = Symbol> {
         self.levels.iter().map(|level| Symbol::Value(level.each.index))
+    }
+
+    /// Whether nothing in the form varies but the band's indices.
+    pub fn is_affine(&self, form: &Affine) -> bool {
+        is_affine_in(form, &self.levels.iter().map(|level| level.each.index).collect::<Vec<_>>(), self.values)
     }
 
     /// The product of a row with the band's indices.

@@ -12,6 +12,8 @@ pub enum Obstacle {
     Dependence(Array, Hazard),
     LeavesEarly,
     NeedsR,
+    /// It calls a recursive function, and uses a promise that was not forced when it was compiled.
+    AwaitsArgument,
     TooShort,
     TooIntricate,
     /// A parallel version has been tried, and has had to give way.
@@ -54,6 +56,7 @@ impl Obstacle {
             }
             Obstacle::LeavesEarly => "`break` or `return` may end it early".into(),
             Obstacle::NeedsR => "R runs a part of every iteration".into(),
+            Obstacle::AwaitsArgument => "it recurses, and an argument has not been evaluated yet".into(),
             Obstacle::TooShort => "it does too little work to share".into(),
             Obstacle::TooIntricate => "its subscripts are too intricate to analyse".into(),
             Obstacle::Retreated => "an iteration needed R, or a test of its subscripts failed".into(),

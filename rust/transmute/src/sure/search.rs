@@ -71,7 +71,7 @@ pub fn schedule(nest: &Nest, accesses: &Accesses, dependences: &[Dependence], pr
     }
     let plain = search.best(&all, dependences, Inside { rows: &[], is_shared: false });
     let best = cheapest(plain.into_iter().chain(search.in_blocks(&all, dependences)))?;
-    (best.price <= original * WORTHWHILE).then_some(best.schedule)
+    (best.price + prices.of_journals() <= original * WORTHWHILE).then_some(best.schedule)
 }
 
 impl Search<'_> {

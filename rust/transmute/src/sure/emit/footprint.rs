@@ -28,12 +28,14 @@ impl Footprint {
     }
 }
 
-impl<'p> Generator<'p, '_> {
+impl Generator<'_, '_> {
     /// The stores that R could see too early, without those whose box lies in that of an earlier one.
-    pub fn journalled_stores(&self) -> Vec<(Array, &'p Access)> {
-        let mut stores = Vec::<(Array, &Access)>::new();
-        let is_at_site = self.plan.nest.levels[0].each.progress.is_some();
-        for store in self.plan.accesses.list.iter().filter(|access| access.writes && is_at_site) {
+    pub fn journalled_stores(&self) -> Vec<(Array, Access)> {
+        let (nest, mut stores) = (&self.plan.nest, Vec::<(Array, Access)>::new());
+        for store in self.plan.accesses.journalled(nest) {
+            // The branches of an `if` often store to the same element, and can then share a box.
+            let is_plain = store.subscripts.iter().all(|subscript| nest.is_affine(subscript));
+            let store = Access { domain: if is_plain { nest.domain() } else { store.domain.clone() }, ..store.clone() };
             let is_covered = stores.iter().any(|(_, known)| {
                 (known.memory, &known.subscripts) == (store.memory, &store.subscripts)
                     && known.domain.inequalities.iter().all(|bound| store.domain.inequalities.contains(bound))

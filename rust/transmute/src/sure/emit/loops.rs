@@ -13,8 +13,8 @@ use crate::sure::schedule::Schedule;
 /// A row is cut into about this many blocks, within the limits below.
 const BLOCKS: i64 = 16;
 const SHORTEST_BLOCK: i64 = 24;
-/// Short enough that a block of a few vectors stays in the first cache.
-const LONGEST_BLOCK: i64 = 1024;
+/// Short enough that a block of a few vectors stays in a core's own cache.
+const LONGEST_BLOCK: i64 = 4096;
 
 /// The iterations that some code is for, and the loops around it.
 #[derive(Clone)]

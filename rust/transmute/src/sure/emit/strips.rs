@@ -64,7 +64,7 @@ impl Generator<'_, '_> {
         let recorded = self.recorded_vars().len() + self.plan.scatters.len();
         let mut kept = self.multiply(iterations, Operand::Int(recorded as i64));
         for (_, store) in self.journalled_stores() {
-            let footprint = self.footprint(store, whole)?;
+            let footprint = self.footprint(&store, whole)?;
             let elements = self.product(footprint.counts());
             kept = self.add(kept, elements);
         }
@@ -136,7 +136,7 @@ impl Generator<'_, '_> {
         let captures = self.prepare_captures(&domain)?;
         for (array, store) in self.journalled_stores() {
             let scatter = plan.scatters.iter().position(|scatter| scatter.array == array);
-            self.save(array, store, range, scatter.map(|at| keys[at]))?;
+            self.save(array, &store, range, scatter.map(|at| keys[at]))?;
         }
         self.set_ran_ahead(true);
         let vectors = self.run_keeping_vectors(range, domain, &captures)?;
