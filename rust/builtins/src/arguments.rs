@@ -26,8 +26,8 @@ pub struct Arguments<T = Value> {
     /// One for each formal, `...` included.
     pub formals: Vec<Option<T>>,
     pub dots: Vec<Supplied<T>>,
-    /// Whether an argument may have been written as a bare name, which `cbind` and `rbind` use as a label.
-    pub has_symbols: bool,
+    /// The positions in `dots` that may have been written as a bare name, which `cbind` and `rbind` use as a label.
+    pub symbols: Vec<usize>,
 }
 
 impl<T> Arguments<T> {
@@ -68,7 +68,7 @@ pub fn match_arguments<T>(e: &mut Emitter, formals: &[&str], supplied: Vec<Suppl
     let named = places.clone();
     let mut free = (0..before_dots).filter(|&at| !named.contains(&Some(at)));
     let mut matched =
-        Arguments { formals: formals.iter().map(|_| None).collect(), dots: Vec::new(), has_symbols: false };
+        Arguments { formals: formals.iter().map(|_| None).collect(), dots: Vec::new(), symbols: Vec::new() };
     for (place, argument) in places.into_iter().zip(supplied) {
         // R lets a position fill a formal that an empty argument has named, which is too odd to follow.
         if place.is_some() && argument.value.is_none() {

@@ -8,12 +8,14 @@ use std::rc::Rc;
 use alchemy_air::shape::Kind;
 use alchemy_air::tree::Name;
 use alchemy_air::typed::{Array, Binary, Operand, Range};
-use alchemy_air::value::{Class, Data, Labels, List, MAX_LENGTH, Mode, Na, Record, Value, Vector};
+use alchemy_air::value::{Attributes, Class, Data, Labels, List, MAX_LENGTH, Mode, Na, Record, SHORT, Value, Vector};
 
 use crate::select::{Subscripts, field_index, flat_index, named_field, pick};
 use crate::subscript::{Extent, OUT_OF_BOUNDS};
-use crate::vector::{integers, short};
+use crate::vector::{integers, labels, short, strings};
 use crate::{Emitter, Outcome, Scalar, unsupported};
+
+const NOTHING_FOR_NULL: &str = "nothing is assigned to NULL";
 
 /// Says whether the variable being assigned is the only one that refers to an array.
 pub type Owns<'o> = &'o dyn Fn(Array) -> bool;
@@ -46,12 +48,16 @@ pub fn replace_subset(
         }
         let column = e.vector(&frame.fields[at])?;
         let indices = e.flat_indices(rows, &column)?;
+        e.require_less(Operand::ZERO, indices.length(), "no cell of a data frame is assigned")?;
         let column = scatter(e, &column, &indices, &cell, owns)?;
         return with_field(e, frame, at, column.into());
     }
     let source = e.vector(value)?;
     let target = match x {
-        Value::Null => empty(source.mode),
+        Value::Null => {
+            e.require_less(Operand::ZERO, source.length(), NOTHING_FOR_NULL)?;
+            empty(source.mode)
+        }
         // An absent vector is an empty one that takes its type from what is assigned.
         Value::OrNull { present, value }
             if let Value::Vector(vector @ Vector { data: Data::Stored { .. }, .. }) = &**value =>
@@ -59,12 +65,24 @@ pub fn replace_subset(
             let same_type = e.has_rank(vector.mode, source.mode);
             let fine = e.or(*present, same_type);
             e.require(if vector.attributes.is_empty() { fine } else { *present }, "a value is NULL")?;
-            e.require_less(Operand::ZERO, source.length(), "nothing is assigned to NULL")?;
+            e.require_less(Operand::ZERO, source.length(), NOTHING_FOR_NULL)?;
             vector.clone()
         }
         _ => e.vector(x)?,
     };
+    let source = e.na_to_suit(source, target.mode);
     let indices = match *subscripts {
+        [Some(subscript)] if let Some(name) = single_name(e, &target, subscript)? => {
+            return replace_named(e, &target, name, &source, owns).map(Value::Vector);
+        }
+        [Some(Value::Vector(mask @ Vector { mode: Mode::Logical, na: Na::Maybe, .. }))] if source.is_scalar() => {
+            // One value may be assigned through a mask with NA, which then picks nothing.
+            let known = e.map(mask, Mode::Logical, |e, wanted| {
+                let wanted = e.int(wanted);
+                Ok(Scalar::logical(e.equal(wanted, Operand::ONE)))
+            })?;
+            e.flat_indices(Some(&known.into()), &target)?
+        }
         [Some(subscript)] if let Some(position) = single_position(e, subscript)? => {
             return replace_one(e, &target, position, &source, owns).map(Value::Vector);
         }
@@ -81,6 +99,35 @@ fn single_position(e: &mut Emitter, subscript: &Value) -> Outcome<Option<Scalar>
     Ok((numeric && vector.is_scalar() && !e.looks_negative(&vector)).then(|| e.element(&vector, Operand::ZERO)))
 }
 
+/// A subscript that is one name, and so may add an element.
+fn single_name(e: &mut Emitter, target: &Vector, subscript: &Value) -> Outcome<Option<Scalar>> {
+    let vector = e.subscript_vector(subscript)?;
+    let Attributes { names, dim, others, .. } = &target.attributes;
+    if !vector.mode.is_character() {
+        return Ok(None);
+    }
+    // R rebuilds the vector then, with its attributes in another order.
+    if !dim.is_empty() || others.is_some() {
+        return unsupported("a vector with attributes is assigned to by name");
+    }
+    Ok((matches!(names, Labels::Known(_)) && vector.is_scalar()).then(|| e.element(&vector, Operand::ZERO)))
+}
+
+fn replace_named(e: &mut Emitter, target: &Vector, name: Scalar, source: &Vector, owns: Owns) -> Outcome<Vector> {
+    let (length, Labels::Known(names)) = (target.length(), &target.attributes.names) else {
+        unreachable!("`single_name` has seen names");
+    };
+    let index = e.search_names(name, Extent { length, labels: &target.attributes.names })?;
+    if e.guess("a name is there already", |e| e.less(index, length)) {
+        return scatter(e, target, &Data::Items(vec![index]), source, owns);
+    }
+    let source = e.only_element(source)?;
+    let (values, names) = (with_room(e, target, index, source.mode, owns)?, strings(names));
+    let names = with_room(e, &names, index, name.mode, owns)?;
+    let names = labels(store_one(e, names, index, name));
+    Ok(store_one(e, values, index, source).with(Attributes::named(names)))
+}
+
 /// The zero-based index of a position, and whether it may be past the end.
 fn index_or_beyond(e: &mut Emitter, position: Scalar, length: Operand) -> Outcome<(Operand, bool)> {
     let index = e.zero_based(position);
@@ -92,7 +139,7 @@ fn index_or_beyond(e: &mut Emitter, position: Scalar, length: Operand) -> Outcom
 
 fn replace_one(e: &mut Emitter, target: &Vector, position: Scalar, source: &Vector, owns: Owns) -> Outcome<Vector> {
     let length = target.length();
-    let (index, may_grow) = if target.attributes.is_empty() {
+    let (index, may_grow) = if target.attributes.is_empty() && !is_classed(source) {
         index_or_beyond(e, position, length)?
     } else {
         (e.index(position, length)?, false)
@@ -101,24 +148,35 @@ fn replace_one(e: &mut Emitter, target: &Vector, position: Scalar, source: &Vect
     if !may_grow {
         return scatter(e, target, &indices, source, owns);
     }
-    let source: Vector = e.only_element(source)?.into();
-    let mode = e.common_mode(target.mode, [source.mode])?;
-    let (mut grown, array) = writable(e, target, mode, owns)?;
-    let end = e.add(index, Operand::ONE);
-    let new_length = e.max(length, end);
+    let source = e.only_element(source)?;
     let appends = e.guess("growth leaves no gap", |e| e.less_or_equal(index, length));
-    e.grow(array, new_length);
+    let mut grown = with_room(e, target, index, source.mode, owns)?;
     if !appends {
-        let (gap, na) = (e.subtract(index, length), e.na_of(mode));
+        let (gap, na) = (e.subtract(index, length), e.na_of(grown.mode));
         e.each_to_the_end(gap, |e, at| {
             let at = e.add(length, at);
-            e.store(array, at, na.value);
+            store_one(e, grown.clone(), at, na);
             Ok(())
         })?;
         grown.na = Na::Maybe;
     }
-    grown.data = Data::owned(array, new_length);
-    scatter(e, &grown, &indices, &source, &|other| other == array)
+    Ok(store_one(e, grown, index, source))
+}
+
+/// The target in an array that may be changed and has room for an element of this mode at the index.
+fn with_room(e: &mut Emitter, target: &Vector, index: Operand, mode: Mode, owns: Owns) -> Outcome<Vector> {
+    let mode = e.common_mode(target.mode, [mode])?;
+    let (vector, array) = writable(e, target, mode, owns)?;
+    let end = e.add(index, Operand::ONE);
+    let length = e.max(target.length(), end);
+    e.grow(array, length);
+    Ok(Vector { data: Data::owned(array, length), ..vector })
+}
+
+fn store_one(e: &mut Emitter, target: Vector, index: Operand, element: Scalar) -> Vector {
+    let stored = e.stored(element, target.mode);
+    e.store(target.data.array().expect("the target has been given room"), index, stored);
+    Vector { na: target.na.max(element.na_state()), ..target }
 }
 
 fn writable(e: &mut Emitter, target: &Vector, mode: Mode, owns: Owns) -> Outcome<(Vector, Array)> {
@@ -126,18 +184,22 @@ fn writable(e: &mut Emitter, target: &Vector, mode: Mode, owns: Owns) -> Outcome
         Some(array) if owns(array) && target.mode.element() == mode.element() => {
             Ok((Vector { mode, ..target.clone() }, array))
         }
-        _ => e
-            .copied(target, mode)
-            .map(|copy| (copy.data.array().expect("a copy has an array"), copy))
-            .map(|(array, copy)| (copy, array)),
+        _ => {
+            let copy = e.copied(target, mode)?;
+            let array = copy.data.array().expect("a copy has an array");
+            Ok((copy, array))
+        }
     }
+}
+
+fn is_classed(vector: &Vector) -> bool {
+    vector.attributes.others.is_some_and(|others| others.class != Class::Plain)
 }
 
 /// Stores `source`, recycled, at indices that are all within the target.
 fn scatter(e: &mut Emitter, target: &Vector, indices: &Data, source: &Vector, owns: Owns) -> Outcome<Vector> {
     const MISFIT: &str = "a replacement does not have the length of what it replaces";
-    let class = |vector: &Vector| vector.attributes.others.map_or(Class::Plain, |others| others.class);
-    if class(target) != Class::Plain || class(source) != Class::Plain {
+    if is_classed(target) || is_classed(source) {
         return unsupported("an element of a factor or date is assigned");
     }
     let mode = e.common_mode(target.mode, [source.mode])?;
@@ -148,8 +210,8 @@ fn scatter(e: &mut Emitter, target: &Vector, indices: &Data, source: &Vector, ow
         let rest = e.binary(Binary::Remainder, count, source.length());
         e.require_equal(rest, Operand::ZERO, MISFIT)?;
     }
-    if let (Data::Items(items), Data::Items(picked)) = (&target.data, indices)
-        && let [index] = picked[..]
+    if let (Data::Items(items), Operand::ONE) = (&target.data, count)
+        && let index = e.unchecked_element(&integers(indices.clone()), Operand::ZERO).value
         && (index.as_int().is_some() || short(target.length()).is_some())
     {
         let new = e.only_element(source)?;
@@ -165,7 +227,7 @@ fn scatter(e: &mut Emitter, target: &Vector, indices: &Data, source: &Vector, ow
     // Whatever is read while storing must neither be the target nor need memory.
     let mut apart = |vector: Vector| match &vector.data {
         Data::Items(items) if items.len() > 1 && short(count).is_none() => e.copied(&vector, vector.mode),
-        Data::Items(items) if items.len() > alchemy_air::value::SHORT => e.copied(&vector, vector.mode),
+        Data::Items(items) if items.len() > SHORT => e.copied(&vector, vector.mode),
         data if data.array() == Some(array) => e.copied(&vector, vector.mode),
         _ => Ok(vector),
     };
@@ -219,6 +281,11 @@ pub fn replace_element(
             {
                 return replace_one(e, &target, position, &source, owns).map(Value::Vector);
             }
+            if let [Some(subscript)] = *subscripts
+                && let Some(name) = single_name(e, &target, subscript)?
+            {
+                return replace_named(e, &target, name, &source, owns).map(Value::Vector);
+            }
             let index = flat_index(e, &target, subscripts)?;
             scatter(e, &target, &Data::Items(vec![index]), &source, owns).map(Value::Vector)
         }
@@ -232,7 +299,7 @@ fn not_deleting<'v>(e: &mut Emitter, value: &'v Value) -> Outcome<&'v Value> {
     }
 }
 
-fn replace_row(e: &mut Emitter, list: &List, subscript: &Value, value: &Value, owns: Owns) -> Outcome<Value> {
+pub fn replace_row(e: &mut Emitter, list: &List, subscript: &Value, value: &Value, owns: Owns) -> Outcome<Value> {
     let value = not_deleting(e, value)?;
     let (index, may_grow) = match single_position(e, subscript)? {
         Some(position) if list.names.is_none() => index_or_beyond(e, position, list.length)?,

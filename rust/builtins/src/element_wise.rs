@@ -139,6 +139,10 @@ impl Emitter<'_> {
                 return unsupported(MISFIT);
             }
             if !result.has_structure() {
+                if input > 0 && !own.names.is_none() {
+                    // An empty result takes its names from the first operand, even if that has none.
+                    self.require_less(Operand::ZERO, aligned.length, MISFIT)?;
+                }
                 (result.names, result.dim, result.dimnames) =
                     (own.names.clone(), own.dim.clone(), own.dimnames.clone());
             } else if result.dim.len() != own.dim.len() {

@@ -13,6 +13,8 @@ use alchemy_air::typed::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::vector::short;
+
 /// Why an expression has no value.
 #[derive(Clone, Debug)]
 pub enum Stop {
@@ -224,13 +226,18 @@ impl<'a> Emitter<'a> {
         self.push(Stmt::Poll(exit));
     }
 
+    /// An exit that says that this guess about the call being emitted is wrong, unless it has been wrong before.
+    pub fn retreat(&mut self, about: &str) -> Option<Exit> {
+        let guess = self.guess_here(about);
+        self.trusts(guess).then(|| self.exit(Cause::WrongGuess(guess)))
+    }
+
     /// An empty counted loop, whose index is known to be within the bounds.
     pub fn new_for(&mut self, origin: Origin, from: Operand, to: Operand) -> For {
         let (label, index) = (self.kernel.new_label(), self.kernel.new_temp(Type::Int));
         let range = Range::new(self.range(from).low, self.range(to).high.saturating_sub(1));
         self.declare_range(Operand::Temp(index), range.hull(Range::new(range.low, range.low)));
-        let guess = self.guess_here("no iteration fails a check");
-        let retreat = self.trusts(guess).then(|| self.exit(Cause::WrongGuess(guess)));
+        let retreat = self.retreat("no iteration fails a check");
         For { label, index, from, to, body: Block::new(), origin, progress: None, retreat }
     }
 
@@ -280,7 +287,7 @@ impl<'a> Emitter<'a> {
         initial: [Operand; N],
         mut step: impl FnMut(&mut Self, Operand, [Operand; N]) -> Outcome<[Operand; N]>,
     ) -> Outcome<[Operand; N]> {
-        if let Some(count) = crate::vector::short(length) {
+        if let Some(count) = short(length) {
             return (0..count).try_fold(initial, |carried, index| step(self, Operand::Int(index as i64), carried));
         }
         let vars = initial.map(|value| self.variable(value));

@@ -9,6 +9,7 @@ pub mod caller;
 mod element_wise;
 mod emitter;
 pub mod functions;
+mod gaps;
 mod routines;
 mod scalar;
 pub mod select;

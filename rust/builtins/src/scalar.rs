@@ -223,6 +223,9 @@ impl Emitter<'_> {
     /// An option such as `na.rm`, which must be known when compiling.
     pub fn flag(&mut self, value: Option<&Value>, default: bool) -> Outcome<bool> {
         let Some(value) = value else { return Ok(default) };
+        let mode = self.numbers(value)?.mode;
+        let logical = self.has_rank(mode, Mode::Logical);
+        self.require(logical, "an option is neither TRUE nor FALSE")?;
         let holds = self.condition(value)?;
         self.constant(holds).map_or_else(|| unsupported("an option changes from call to call"), |holds| Ok(holds != 0))
     }

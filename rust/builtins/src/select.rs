@@ -7,7 +7,7 @@ use crate::arguments::{Arguments, Supplied};
 use crate::subscript::Extent;
 use crate::table::{ALL_CLASSES, Builtin};
 use crate::vector::integers;
-use crate::{Emitter, Outcome, unsupported};
+use crate::{Emitter, Outcome, Scalar, unsupported};
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::strict("[", &["", "...", "drop", "!exact"], |e, args| {
@@ -51,6 +51,9 @@ pub fn subset(e: &mut Emitter, x: &Value, subscripts: &Subscripts, drop: bool) -
         }
         (_, &[Some(subscript)]) => {
             let vector = e.vector(x)?;
+            if let Some(part) = e.part_with_gaps(&vector, subscript)? {
+                return Ok(part.into());
+            }
             let indices = e.flat_indices(Some(subscript), &vector)?;
             let names = e.gather_labels(&vector.attributes.names, &indices)?;
             if vector.attributes.dim.len() == 1 {
@@ -219,7 +222,7 @@ pub fn field(e: &mut Emitter, x: &Value, name: &str) -> Outcome<Value> {
             None => Ok(Value::Null),
         },
         Value::List(_) if name.is_ascii() => {
-            let name = crate::Scalar::new(Mode::Character, e.string(Some(name))).into();
+            let name = Scalar::new(Mode::Character, e.string(Some(name))).into();
             extract(e, x, &[Some(&name)])
         }
         _ => unsupported(format!("`${name}` is applied to something that is not a plain list")),

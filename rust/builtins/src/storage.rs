@@ -53,9 +53,10 @@ impl Emitter<'_> {
                 Value::OrNull { present, value: Box::new(value) }
             }
             (Value::Vector(vector), Value::Vector(shape)) => Value::Vector(self.conform_vector(vector, shape)?),
-            (Value::Complex(parts), Value::Complex(shapes)) => {
-                Value::Complex(Box::new([self.conform_vector(&parts[0], &shapes[0])?, self.conform_vector(&parts[1], &shapes[1])?]))
-            }
+            (Value::Complex(parts), Value::Complex(shapes)) => Value::Complex(Box::new([
+                self.conform_vector(&parts[0], &shapes[0])?,
+                self.conform_vector(&parts[1], &shapes[1])?,
+            ])),
             (Value::Record(record), Value::Record(shape)) => {
                 let fields = record.fields.iter().zip(&shape.fields).map(|(field, shape)| self.conform(field, shape));
                 Value::Record(Record { fields: fields.collect::<Outcome<_>>()?, ..record.clone() })

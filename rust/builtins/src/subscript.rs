@@ -2,12 +2,14 @@
 
 use alchemy_air::shape::Kind;
 use alchemy_air::typed::{Binary, Element, Memory, Op, Operand, Origin, Range, Unary};
-use alchemy_air::value::{Class, Data, Labels, Mode, Value, Vector};
+use alchemy_air::value::{Class, Data, Labels, MAX_LENGTH, Mode, NA_INTEGER, Value, Vector};
 
+use crate::element_wise::Aligned;
 use crate::vector::{counting, integers, strings};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
 pub const OUT_OF_BOUNDS: &str = "a subscript is zero, NA or out of bounds";
+const NOT_FOUND: &str = "a name is not found";
 
 /// One dimension of the object being subscripted.
 #[derive(Clone, Copy)]
@@ -23,11 +25,12 @@ impl Emitter<'_> {
         let vector = self.subscript_vector(subscript)?;
         match (vector.mode, &vector.data) {
             (Mode::Logical, _) => self.masked(&vector, extent.length),
-            (Mode::Character, _) if vector.length().as_int().is_some() => {
+            (Mode::Character, _) if extent.labels.is_none() => unsupported(NOT_FOUND),
+            (Mode::Character, _) => {
+                self.require_short_search(vector.length(), extent.length)?;
                 Ok(self.map(&vector, Mode::Integer, |e, name| e.index_of_name(name, extent).map(Scalar::integer))?.data)
             }
-            (Mode::Character, _) => unsupported("many names are looked up at once"),
-            _ if self.looks_negative(&vector) => self.all_but(&vector, extent.length),
+            _ if self.leaves_out(&vector)? => self.all_but(&vector, extent.length),
             (_, &Data::Range { first, step, length }) => {
                 let first = self.subtract(first, Operand::ONE);
                 let range = Data::Range { first, step, length };
@@ -39,13 +42,7 @@ impl Emitter<'_> {
                 let fine = self.or(empty, inside);
                 self.require(fine, OUT_OF_BOUNDS).map(|()| range)
             }
-            (_, Data::Items(_)) => {
-                Ok(self.map(&vector, Mode::Integer, |e, x| e.index(x, extent.length).map(Scalar::integer))?.data)
-            }
-            _ if self.first_is_guessed_positive(&vector)? => {
-                Ok(self.map(&vector, Mode::Integer, |e, x| e.index(x, extent.length).map(Scalar::integer))?.data)
-            }
-            _ => self.all_but(&vector, extent.length),
+            _ => Ok(self.map(&vector, Mode::Integer, |e, x| e.index(x, extent.length).map(Scalar::integer))?.data),
         }
     }
 
@@ -83,14 +80,26 @@ impl Emitter<'_> {
     }
 
     fn index_of_name(&mut self, name: Scalar, extent: Extent) -> Outcome<Operand> {
-        const NOT_FOUND: &str = "a name is not found";
+        let index = self.search_names(name, extent)?;
+        self.require_less(index, extent.length, NOT_FOUND).map(|()| index)
+    }
+
+    /// The index of a name, or the length of the extent if it is not there.
+    pub fn search_names(&mut self, name: Scalar, extent: Extent) -> Outcome<Operand> {
         let Labels::Known(labels) = extent.labels else { return unsupported(NOT_FOUND) };
-        for unmatchable in [self.string(None), self.string(Some(""))] {
+        // In some places R takes "NA" for a name that is NA.
+        for unmatchable in [self.string(None), self.string(Some("NA")), self.string(Some(""))] {
             let same = self.equal(name.value, unmatchable);
             self.forbid(same, NOT_FOUND)?;
         }
-        let index = self.find(name, &strings(labels))?;
-        self.require_less(index, extent.length, NOT_FOUND).map(|()| index)
+        self.find(name, &strings(labels))
+    }
+
+    /// R hashes what it searches, so it wins when both vectors are long.
+    pub fn require_short_search(&mut self, wanted: Operand, among: Operand) -> Outcome<()> {
+        const MOST_SEARCHED_IN_TURN: i64 = 32;
+        let shorter = self.min(wanted, among);
+        self.require_within(shorter, Range::new(0, MOST_SEARCHED_IN_TURN), "two long vectors are matched")
     }
 
     /// The first index of a string among others, or their length.
@@ -113,8 +122,14 @@ impl Emitter<'_> {
             matches!(
                 self.definition(first),
                 Some(Op::Binary(Binary::Subtract, Operand::ZERO, _) | Op::Unary(Unary::Negate, _))
-            ) || self.sample(first).is_some_and(|first| first < 0 && first != alchemy_air::value::NA_INTEGER)
+            ) || self.sample(first).is_some_and(|first| first < 0 && first != NA_INTEGER)
         })
+    }
+
+    /// Whether a subscript of numbers is taken to be negative.
+    pub fn leaves_out(&mut self, vector: &Vector) -> Outcome<bool> {
+        let is_stored = matches!(vector.data, Data::Stored { .. });
+        Ok(self.looks_negative(vector) || (is_stored && !self.first_is_guessed_positive(vector)?))
     }
 
     fn first_is_guessed_positive(&mut self, vector: &Vector) -> Outcome<bool> {
@@ -126,22 +141,27 @@ impl Emitter<'_> {
         if vector.data.array().is_none() {
             self.when(filled, |e| {
                 let first = e.element(vector, Operand::ZERO);
-                let first = e.truncated(first);
-                e.guess("subscripts are positive", |e| e.less_or_equal(Operand::ZERO, first));
+                let (missing, first) = (e.missing(first), e.truncated(first));
+                let positive = e.less_or_equal(Operand::ZERO, first);
+                e.guess("subscripts are positive", |e| e.or(positive, missing));
                 Ok(())
             });
         }
         Ok(!vector.data.array().is_some_and(|array| self.negated.contains(&array)))
     }
 
-    fn masked(&mut self, mask: &Vector, length: Operand) -> Outcome<Data> {
+    pub fn align_mask<'v>(&mut self, mask: &'v Vector, length: Operand) -> Outcome<Aligned<'v>> {
         let equal = mask.is_scalar() || self.seem_equal(mask.length(), length);
         if !equal || mask.is_scalar() {
             let last = self.subtract(mask.length(), Operand::ONE);
             let fits = self.below(last, length);
             self.require(fits, "a logical subscript is empty or too long")?;
         }
-        let aligned = self.align_to(length, &[mask], equal);
+        Ok(self.align_to(length, &[mask], equal))
+    }
+
+    fn masked(&mut self, mask: &Vector, length: Operand) -> Outcome<Data> {
+        let aligned = self.align_mask(mask, length)?;
         self.indices_where(length, |e, index| {
             let wanted = e.aligned_elements(&aligned, index)[0];
             let missing = e.missing(wanted);
@@ -152,11 +172,7 @@ impl Emitter<'_> {
 
     fn left_out(&mut self, x: Scalar) -> Outcome<Operand> {
         let position = self.truncated(x);
-        self.require_within(
-            position,
-            Range::new(-alchemy_air::value::MAX_LENGTH, -1),
-            "subscripts are not all negative",
-        )?;
+        self.require_within(position, Range::new(-MAX_LENGTH, -1), "subscripts are not all negative")?;
         Ok(self.subtract(Operand::Int(-1), position))
     }
 

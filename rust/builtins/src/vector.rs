@@ -3,10 +3,10 @@
 use alchemy_air::program::Guess;
 use alchemy_air::shape::Kind;
 use alchemy_air::tree::Name;
-use alchemy_air::typed::{Array, Element, Memory, Operand, Origin, Stmt, Type};
+use alchemy_air::typed::{Array, Element, Memory, Operand, Origin, Range, Stmt, Type};
 use alchemy_air::value::{Base, Data, Labels, MAX_WHOLE, Mode, Na, Place, SHORT, Value, Vector};
 
-use crate::scalar::INTEGERS;
+use crate::scalar::{INTEGERS, NA_INT};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
 /// The length, if it is a constant that suits registers.
@@ -82,6 +82,12 @@ impl Emitter<'_> {
         }
     }
 
+    /// The vector, or a string's NA for a written `NA` that is to stand among strings.
+    pub fn na_to_suit(&mut self, vector: Vector, others: Mode) -> Vector {
+        let is_na = vector.mode == Mode::Logical && matches!(&vector.data, Data::Items(items) if items[..] == [NA_INT]);
+        if is_na && others.is_character() { Vector::from(self.na_of(others)).with(vector.attributes) } else { vector }
+    }
+
     pub fn constant_labels(&mut self, names: &[Name]) -> Data {
         Data::Items(names.iter().map(|name| self.string(Some(name))).collect())
     }
@@ -108,10 +114,7 @@ impl Emitter<'_> {
             Data::Range { first, step, .. } => {
                 let distance = self.multiply(index, step);
                 let value = self.add(first, distance);
-                self.assume_within(
-                    value,
-                    if mode == Mode::Integer { INTEGERS } else { alchemy_air::typed::Range::symmetric(MAX_WHOLE) },
-                );
+                self.assume_within(value, if mode == Mode::Integer { INTEGERS } else { Range::symmetric(MAX_WHOLE) });
                 value
             }
             Data::Stored { place, .. } => {

@@ -3,10 +3,10 @@
 use alchemy_air::shape::Kind;
 use alchemy_air::tree::Name;
 use alchemy_air::typed::{Array, Operand, Origin};
-use alchemy_air::value::{Attributes, Data, Labels, List, Mode, Na, Value, Vector};
+use alchemy_air::value::{Attributes, Class, Data, Labels, List, Mode, Na, Record, Value, Vector};
 
 use crate::arguments::Supplied;
-use crate::assign::Owns;
+use crate::assign::{Owns, empty_list, replace_row};
 use crate::table::Builtin;
 use crate::vector::{labels, strings};
 use crate::{Emitter, Outcome, Scalar, unsupported};
@@ -46,6 +46,12 @@ pub const BUILTINS: &[Builtin] = &[
 
 /// `c(...)`. It appends in place to the first part if the caller owns that.
 pub fn combine(e: &mut Emitter, supplied: &[Supplied<Value>], owns: Owns) -> Outcome<Value> {
+    if let [Supplied { name: None, value: Some(first) }, Supplied { name: None, value: Some(second) }] = supplied
+        && let Value::Record(Record { fields, names: None, others: None }) = second
+        && let [last] = &fields[..]
+    {
+        return appended(e, first, last, owns);
+    }
     let (mut parts, mut tags, mut absent) = (Vec::new(), Vec::new(), Vec::new());
     for Supplied { name, value } in supplied {
         let part = match value {
@@ -65,11 +71,14 @@ pub fn combine(e: &mut Emitter, supplied: &[Supplied<Value>], owns: Owns) -> Out
             }
             Some(value) => e.vector(value)?,
         };
-        if part.attributes.others.is_some_and(|others| others.class != alchemy_air::value::Class::Plain) {
+        if part.attributes.others.is_some_and(|others| others.class != Class::Plain) {
             return unsupported("a factor or date is combined");
         }
         parts.push(part);
         tags.push(name.clone());
+    }
+    if parts.iter().any(|part| part.mode.is_character()) {
+        parts = parts.into_iter().map(|part| e.na_to_suit(part, Mode::Character)).collect();
     }
     let Some(first) = parts.first() else { return Ok(Value::Null) };
     let mode = e.common_mode(first.mode, parts.iter().map(|part| part.mode))?;
@@ -88,6 +97,17 @@ pub fn combine(e: &mut Emitter, supplied: &[Supplied<Value>], owns: Owns) -> Out
     let names = combined_names(e, &parts, &tags)?;
     let target = first.data.whole_array().filter(|&array| owns(array) && first.mode.element() == mode.element());
     Ok(concatenate(e, &parts, mode, target.filter(|_| names.is_none()))?.with(Attributes::named(names)).into())
+}
+
+/// `c(list, list(last))`
+fn appended(e: &mut Emitter, list: &Value, last: &Value, owns: Owns) -> Outcome<Value> {
+    let list = match list {
+        Value::Null => empty_list(),
+        _ if list.class() == Class::Plain => e.list(list)?,
+        _ => return unsupported("a list with a class is combined"),
+    };
+    let end = Scalar::integer(e.add(list.length, Operand::ONE));
+    replace_row(e, &list, &end.into(), last, owns)
 }
 
 /// The parts end to end, in `target` if that already holds the first.
@@ -152,11 +172,7 @@ pub fn unlist(e: &mut Emitter, list: &List) -> Outcome<Vector> {
     e.require_less(Operand::ZERO, list.length, "a list is empty")?;
     let row = |e: &mut Emitter, index: Operand| {
         let row = e.row(list, index);
-        if row.class() == alchemy_air::value::Class::Plain {
-            e.vector(&row)
-        } else {
-            unsupported("a factor or date is combined")
-        }
+        if row.class() == Class::Plain { e.vector(&row) } else { unsupported("a factor or date is combined") }
     };
     let first = row(e, Operand::ZERO)?;
     let mut mode = first.mode;

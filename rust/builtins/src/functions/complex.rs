@@ -145,7 +145,7 @@ fn on_part(e: &mut Emitter, meaning: Strict, args: &Arguments, part: usize, over
         .collect::<Outcome<_>>()?;
     let dots = args.dots.iter().map(|dot| Ok(Supplied { name: dot.name.clone(), value: pick(&dot.value, over_dots)? }));
     let dots = dots.collect::<Outcome<_>>()?;
-    meaning(e, &Arguments { formals, dots, ..*args })
+    meaning(e, &Arguments { formals, dots, symbols: args.symbols.clone() })
 }
 
 fn by_parts(e: &mut Emitter, meaning: Strict, args: &Arguments, over_dots: bool) -> Outcome<Value> {

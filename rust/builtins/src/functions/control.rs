@@ -1,7 +1,7 @@
 //! The language's own constructs, and functions that choose which of their arguments to evaluate.
 
 use alchemy_air::typed::{Binary, Comparison, Operand};
-use alchemy_air::value::{Attributes, Mode, Na, Value, Vector};
+use alchemy_air::value::{Attributes, Class, Mode, Na, Value, Vector};
 
 use super::apply;
 use super::coercion::as_logical;
@@ -40,7 +40,7 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::lazy("switch", &["EXPR", "..."], |caller, args| {
         let subject = caller.force(*args.required(0)?)?;
         let e = caller.emitter();
-        let vector = if subject.class() == alchemy_air::value::Class::Plain {
+        let vector = if subject.class() == Class::Plain {
             e.vector(&subject)?
         } else {
             return unsupported("`switch` is applied to a factor");
@@ -137,11 +137,7 @@ fn if_else(caller: &mut dyn Caller, args: &Arguments<Promise>) -> Outcome<Value>
 fn without_class(e: &mut Emitter, value: &Value) -> Outcome<Vector> {
     let vector = e.vector(value)?;
     e.require_less(Operand::ZERO, vector.length(), "`ifelse` has nothing to choose from")?;
-    if value.class() == alchemy_air::value::Class::Plain {
-        Ok(vector)
-    } else {
-        unsupported("`ifelse` chooses a factor or date")
-    }
+    if value.class() == Class::Plain { Ok(vector) } else { unsupported("`ifelse` chooses a factor or date") }
 }
 
 fn choose(e: &mut Emitter, test: &Vector, yes: &Value, no: &Value) -> Outcome<Vector> {

@@ -5,11 +5,11 @@ use alchemy_air::value::{Attributes, Class, Data, Labels, Mode, Value};
 
 use crate::arguments::Arguments;
 use crate::select::{dimension_labels, nth};
-use crate::table::{ALL_CLASSES, Builtin};
+use crate::table::{ALL_CLASSES, Builtin, Strict};
 use crate::vector::{integers, strings};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
-const fn question(name: &'static str, meaning: crate::table::Strict) -> Builtin {
+const fn question(name: &'static str, meaning: Strict) -> Builtin {
     Builtin::strict(name, &["x"], meaning).accepts(ALL_CLASSES)
 }
 

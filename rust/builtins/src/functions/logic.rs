@@ -6,10 +6,10 @@ use alchemy_air::value::{Attributes, Class, Labels, Mode, Value, Vector};
 use super::apply;
 use super::coercion::factor_labels;
 use crate::arguments::Arguments;
-use crate::table::{Builtin, VECTOR_CLASSES};
+use crate::table::{Builtin, Strict, VECTOR_CLASSES};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
-const fn comparison(name: &'static str, meaning: crate::table::Strict) -> Builtin {
+const fn comparison(name: &'static str, meaning: Strict) -> Builtin {
     Builtin::element_wise(name, &["", ""], meaning).accepts(VECTOR_CLASSES).or_methods(&["Ops"])
 }
 

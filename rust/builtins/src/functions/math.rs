@@ -1,6 +1,6 @@
 //! The Math group and the special functions. Each is the running R's own, or the libm's that R calls.
 
-use alchemy_air::typed::{Binary, Operand, Routine, Unary};
+use alchemy_air::typed::{Binary, Op, Operand, Range, Routine, Unary};
 use alchemy_air::value::{Attributes, Mode, Value, Vector};
 use alchemy_numerics::REFUSED;
 
@@ -24,6 +24,13 @@ macro_rules! libm {
 macro_rules! of_one {
     ($name:literal, $routine:expr) => {
         Builtin::element_wise($name, &["x"], |e, args| unary(e, args, |e, x| Ok(e.call_scalars($routine, &[x]))))
+    };
+}
+
+/// A function of the C library that keeps the sign of a zero.
+macro_rules! odd {
+    ($name:literal, $routine:expr) => {
+        Builtin::element_wise($name, &["x"], |e, args| unary(e, args, |e, x| away_from_negative_zero(e, $routine, x)))
     };
 }
 
@@ -52,39 +59,40 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::element_wise("ceiling", &["x"], |e, args| to_whole(e, args, Unary::Ceiling)),
     Builtin::element_wise("trunc", &["x"], |e, args| to_whole(e, args, Unary::Truncate)),
     Builtin::element_wise("round", &["x", "digits"], |e, args| match args.get(1) {
-        None if e.numbers(args.required(0)?)?.mode == Mode::Double => to_whole(e, args, Unary::Nearest),
+        None => to_whole(e, args, Unary::Nearest),
         digits => to_digits(e, args, digits, 0.0, rmath!(c"Rf_fround", |x, digits| true)),
     }),
     Builtin::element_wise("signif", &["x", "digits"], |e, args| {
         to_digits(e, args, args.get(1), 6.0, rmath!(c"Rf_fprec", |x, digits| true))
     }),
     of_one!("exp", libm!(exp)),
-    of_one!("expm1", libm!(expm1)),
-    of_one!("log1p", libm!(log1p)),
+    odd!("expm1", libm!(expm1)),
+    odd!("log1p", libm!(log1p)),
     of_one!("log2", libm!(log2)),
     of_one!("log10", libm!(log10)),
     Builtin::element_wise("log", &["x", "base"], |e, args| match args.get(1) {
         None => unary(e, args, |e, x| Ok(e.call_scalars(libm!(log), &[x]))),
         Some(base) => {
             let arguments = [e.numbers(args.required(0)?)?, e.numbers(base)?];
+            e.require_less(Operand::ZERO, arguments[1].length(), "the base of a logarithm is empty")?;
             recycled(e, routine!(log_to_base), &arguments, &[])
         }
     }),
-    of_one!("sin", libm!(sin)),
+    odd!("sin", libm!(sin)),
     of_one!("cos", libm!(cos)),
-    of_one!("tan", libm!(tan)),
+    odd!("tan", libm!(tan)),
     of_one!("cospi", rmath!(c"cospi", |x| true)),
     of_one!("sinpi", rmath!(c"sinpi", |x| true)),
     of_one!("tanpi", rmath!(c"Rtanpi", |x| true)),
-    of_one!("asin", libm!(asin)),
+    odd!("asin", libm!(asin)),
     of_one!("acos", libm!(acos)),
-    of_one!("atan", libm!(atan)),
-    of_one!("sinh", libm!(sinh)),
+    odd!("atan", libm!(atan)),
+    odd!("sinh", libm!(sinh)),
     of_one!("cosh", libm!(cosh)),
-    of_one!("tanh", libm!(tanh)),
-    of_one!("asinh", libm!(asinh)),
+    odd!("tanh", libm!(tanh)),
+    odd!("asinh", libm!(asinh)),
     of_one!("acosh", libm!(acosh)),
-    of_one!("atanh", libm!(atanh)),
+    odd!("atanh", libm!(atanh)),
     of_two!("atan2", ["y", "x"], routine!(arc_tangent)),
     of_one!("gamma", rmath!(c"Rf_gammafn", |x| x > 1e-300 && x < 171.0)),
     of_one!("lgamma", rmath!(c"Rf_lgammafn", |x| x > 1e-300)),
@@ -170,6 +178,16 @@ fn unary(
     })
 }
 
+/// R 4.6 gives zero for negative zero, except in bytecode.
+fn away_from_negative_zero(e: &mut Emitter, routine: Routine, x: Operand) -> Outcome<Operand> {
+    if !matches!(e.definition(x), Some(Op::Unary(Unary::IntToReal | Unary::Abs, _))) {
+        let bits = e.unary(Unary::RealBits, x);
+        let negative_zero = e.equal(bits, Operand::Int((-0.0f64).to_bits() as i64));
+        e.forbid(negative_zero, "the sign of a zero depends on how R evaluates a function")?;
+    }
+    Ok(e.call_scalars(routine, &[x]))
+}
+
 fn without_new_nan(e: &mut Emitter, result: Operand, missing: Operand) -> Outcome<()> {
     let nan = e.is_nan(result);
     let number = e.not(nan);
@@ -197,7 +215,7 @@ fn absolute(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
         }
         let (missing, negated) = (e.missing(x), e.subtract(Operand::ZERO, x.value));
         let size = e.max(x.value, negated);
-        e.assume_within(size, alchemy_air::typed::Range::new(0, i64::MAX));
+        e.assume_within(size, Range::new(0, i64::MAX));
         Ok(e.unless_missing(missing, Scalar::new(mode, size)))
     })
 }
@@ -217,10 +235,8 @@ fn to_digits(
     routine: Routine,
 ) -> Outcome<Value> {
     let x = e.numbers(args.required(0)?)?;
-    // Whether a rounded integer is an integer differs between versions of R.
-    let double = e.has_rank(x.mode, Mode::Double);
-    e.require(double, "an integer is rounded")?;
     let digits = digits.map_or(Ok(Scalar::number(default).into()), |digits| e.numbers(digits))?;
+    e.require_less(Operand::ZERO, digits.length(), "the number of digits is empty")?;
     recycled(e, routine, &[x, digits], &[])
 }
 

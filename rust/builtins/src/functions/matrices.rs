@@ -1,7 +1,7 @@
 //! Making matrices and working along their margins. Products stay with R, whose BLAS decides their last bits.
 
 use alchemy_air::typed::{Binary, Operand, Routine};
-use alchemy_air::value::{Attributes, Data, Dimnames, Mode, Value, Vector};
+use alchemy_air::value::{Attributes, Data, Dimnames, Labels, Mode, Value, Vector};
 use alchemy_numerics::folds;
 
 use super::combining::concatenate;
@@ -58,11 +58,7 @@ pub const BUILTINS: &[Builtin] = &[
         let (rows, columns) = rows_and_columns(&x)?;
         let diagonal =
             Data::Range { first: Operand::ZERO, step: e.add(rows, Operand::ONE), length: e.min(rows, columns) };
-        let names = if x.attributes.dimnames.is_none() {
-            alchemy_air::value::Labels::None
-        } else {
-            alchemy_air::value::Labels::Unknown
-        };
+        let names = if x.attributes.dimnames.is_none() { Labels::None } else { Labels::Unknown };
         Ok(e.gather(&x, &diagonal)?.with(Attributes::named(names)).into())
     }),
     Builtin::strict("cbind", &["...", "!deparse.level"], |e, args| bound(e, args, false)),
@@ -120,7 +116,15 @@ fn matrix(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
     let elements = if data.is_scalar() {
         repeated(e, &data, Operand::ONE, length)?
     } else {
-        e.require_equal(data.length(), length, MISFIT)?;
+        let data = if e.seem_equal(data.length(), length) {
+            data
+        } else {
+            e.require_less(Operand::ZERO, data.length(), MISFIT)?;
+            e.require_less(Operand::ZERO, length, MISFIT)?;
+            let rest = e.binary(Binary::Remainder, length, data.length());
+            e.require_equal(rest, Operand::ZERO, MISFIT)?;
+            repeated(e, &data, Operand::ONE, length)?
+        };
         if by_row { transposed(e, &data, columns, rows)? } else { data }
     };
     Ok(elements.with(Attributes::with_dim(vec![rows, columns])).into())
@@ -130,8 +134,20 @@ fn matrix(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
 fn bound(e: &mut Emitter, args: &Arguments, by_row: bool) -> Outcome<Value> {
     let (mut parts, mut count, mut labelled) = (Vec::new(), Operand::ZERO, false);
     let mut extent = None;
-    for value in args.dot_values()?.into_iter().filter(|value| **value != Value::Null) {
+    let mut vectors = Vec::new();
+    for (at, value) in args.dot_values()?.into_iter().enumerate().filter(|(_, value)| **value != Value::Null) {
         let part = e.vector(value)?;
+        labelled |= part.attributes.dim.is_empty() && args.symbols.contains(&at);
+        vectors.push(part);
+    }
+    let is_single = |part: &Vector| part.is_scalar() && part.attributes.is_empty();
+    let longer = vectors.iter().find(|part| !is_single(part));
+    let common = longer.map(|part| part.attributes.dim.get(usize::from(by_row)).copied().unwrap_or(part.length()));
+    for part in vectors {
+        let part = match common {
+            Some(length) if is_single(&part) => repeated(e, &part, Operand::ONE, length)?,
+            _ => part,
+        };
         let (rows, columns) = match (part.attributes.dim.is_empty(), by_row) {
             (true, false) => (part.length(), Operand::ONE),
             (true, true) => (Operand::ONE, part.length()),
@@ -140,8 +156,7 @@ fn bound(e: &mut Emitter, args: &Arguments, by_row: bool) -> Outcome<Value> {
         let (along, across) = if by_row { (columns, rows) } else { (rows, columns) };
         e.require_less(Operand::ZERO, along, MISFIT)?;
         e.require_equal(*extent.get_or_insert(along), along, MISFIT)?;
-        let from_variable = part.attributes.dim.is_empty() && args.has_symbols;
-        labelled |= from_variable || !part.attributes.names.is_none() || !part.attributes.dimnames.is_none();
+        labelled |= !part.attributes.names.is_none() || !part.attributes.dimnames.is_none();
         count = e.add(count, across);
         parts.push(if by_row { transposed(e, &part, rows, columns)? } else { part });
     }
@@ -167,9 +182,7 @@ fn marginal(e: &mut Emitter, args: &Arguments, margin: usize, routine: Routine) 
         if skips {
             slice = e.without_missing(&slice)?;
         }
-        let summary = e.call_on(routine, &[&slice], &[])?;
-        let missing = e.missing(summary);
-        e.forbid(missing, "a row or column has missing values").map(|()| summary.or_na(false))
+        e.call_on(routine, &[&slice], &[])
     })?;
     Ok(result.with(Attributes::named(dimension_labels(&x, margin).clone())).into())
 }

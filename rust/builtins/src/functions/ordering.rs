@@ -1,20 +1,19 @@
 //! Finding, matching and sorting elements.
 
-use alchemy_air::typed::{Argument, Comparison, Element, Operand, Origin, Range};
-use alchemy_air::value::{Attributes, Data, Labels, MAX_LENGTH, Mode, Na, Value, Vector};
+use alchemy_air::program::Guess;
+use alchemy_air::typed::{Argument, Binary, Comparison, Element, Memory, Operand, Origin, Range};
+use alchemy_air::value::{Attributes, Data, MAX_LENGTH, Mode, Na, Value, Vector};
 use alchemy_numerics::folds;
 
 use super::logic::compare_numbers;
 use super::permutations::{order_by_keys, reversed_list, sorted_names};
 use super::summaries::cleaned;
 use crate::arguments::Arguments;
+use crate::assign::empty;
 use crate::routines::{NEEDS_R, returning_int, routine};
 use crate::table::Builtin;
 use crate::vector::{counting, integers};
 use crate::{Emitter, Outcome, Scalar, unsupported};
-
-/// R hashes what it searches, so it wins when both vectors are long.
-const MOST_SEARCHED_IN_TURN: i64 = 32;
 
 pub const BUILTINS: &[Builtin] = &[
     Builtin::strict("which", &["x", "!arr.ind", "!useNames"], |e, args| {
@@ -72,7 +71,7 @@ pub const BUILTINS: &[Builtin] = &[
         e.each(Origin::Sequence, bins.length(), |e, at| {
             let bin = e.element(&bins, at);
             let index = e.index(bin, count)?;
-            let before = e.load(alchemy_air::typed::Memory::Array(counts), index);
+            let before = e.load(Memory::Array(counts), index);
             let after = e.add(before, Operand::ONE);
             e.store(counts, index, after);
             Ok(())
@@ -137,7 +136,7 @@ fn matched(
 ) -> Outcome<Value> {
     let x = e.vector(args.required(0)?)?;
     let table = match args.required(1)? {
-        Value::Null => crate::assign::empty(x.mode),
+        Value::Null => empty(x.mode),
         Value::OrNull { value, .. }
             if let Value::Vector(table @ Vector { data: Data::Stored { .. }, .. }) = &**value =>
         {
@@ -146,16 +145,23 @@ fn matched(
         table => e.vector(table)?,
     };
     e.common_mode(x.mode, [table.mode])?;
-    let shorter = e.min(x.length(), table.length());
-    e.require_within(shorter, Range::new(0, MOST_SEARCHED_IN_TURN), "two long vectors are matched")?;
+    e.require_short_search(x.length(), table.length())?;
     let table = if matches!(table.data, Data::Items(_)) { e.copied(&table, table.mode)? } else { table };
     let found = e.map(&x, mode, |e, wanted| {
         let missing = e.missing(wanted);
-        e.forbid(missing, "a missing value is matched")?;
         let index = e.position(table.length(), |e, index| {
             let candidate = e.unchecked_element(&table, index);
-            let candidate = if wanted.mode.is_character() { candidate } else { Scalar::double(e.real(candidate)) };
-            Ok(compare_numbers(e, Comparison::Equal, candidate, wanted))
+            if wanted.mode.is_character() {
+                return Ok(compare_numbers(e, Comparison::Equal, candidate, wanted));
+            }
+            // NA matches NA, and NaN matches NaN.
+            let (candidate, wanted) = (e.real(candidate), e.real(wanted));
+            let (equal, nan) = (e.equal(candidate, wanted), e.nan_test(candidate));
+            let (first, second) = (e.has_na_payload(candidate), e.has_na_payload(wanted));
+            let (both_missing, kinds_differ) = (e.and(missing, nan), e.binary(Binary::Xor, first, second));
+            let same_kind = e.not(kinds_differ);
+            let alike = e.and(both_missing, same_kind);
+            Ok(e.or(equal, alike))
         })?;
         let absent = e.equal(index, table.length());
         Ok(result(e, index, absent))
@@ -182,7 +188,7 @@ fn sort(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
     let (array, length) = (e.copied_array(&complete, Mode::Double)?, complete.length());
     let arguments = vec![Argument::Writes(array), Argument::Scalar(length), Argument::Scalar(decreasing)];
     let refused = e.call(returning_int(routine!(folds::sort_real)), arguments);
-    if !e.speculate(alchemy_air::program::Guess::NothingMissing, |e| e.equal(refused, Operand::ZERO)) {
+    if !e.speculate(Guess::NothingMissing, |e| e.equal(refused, Operand::ZERO)) {
         e.require_equal(refused, Operand::ZERO, NEEDS_R)?;
     }
     let sorted = Vector::plain(Mode::Double, Data::owned(array, length), Na::Never);
@@ -225,6 +231,6 @@ pub fn end_of(e: &mut Emitter, args: &Arguments, last: bool) -> Outcome<Value> {
         e.max(count, Operand::ZERO)
     };
     let indices = counting(if last { e.subtract(x.length(), count) } else { Operand::ZERO }, count);
-    let names: Labels = e.gather_labels(&x.attributes.names, &indices)?;
+    let names = e.gather_labels(&x.attributes.names, &indices)?;
     Ok(e.gather(&x, &indices)?.with(Attributes::named(names)).into())
 }

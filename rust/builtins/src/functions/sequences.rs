@@ -1,8 +1,8 @@
 //! Regular sequences, repetition, and the ends and differences of a vector.
 
 use alchemy_air::shape::Kind;
-use alchemy_air::typed::{Binary, Operand, Unary};
-use alchemy_air::value::{Attributes, Data, Mode, Na, Value, Vector};
+use alchemy_air::typed::{Binary, Element, Operand, Range, Unary};
+use alchemy_air::value::{Attributes, Data, Labels, MAX_LENGTH, Mode, Na, Value, Vector};
 
 use super::apply;
 use super::ordering::{end_of, plain};
@@ -10,7 +10,7 @@ use super::spacing::fractional_seq;
 use crate::arguments::Arguments;
 use crate::scalar::INTEGERS;
 use crate::table::{ALL_CLASSES, Builtin};
-use crate::vector::{counting, integers};
+use crate::vector::{counting, integers, labels, strings};
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
 const NOT_WHOLE: &str = "a sequence is not of whole numbers, or is too long";
@@ -92,7 +92,7 @@ fn colon(e: &mut Emitter, from: &Value, to: &Value) -> Outcome<Value> {
         (e.select(ascends, Operand::ONE, Operand::Int(-1)), e.subtract(high, low))
     };
     let length = e.add(distance, Operand::ONE);
-    e.assume_within(length, alchemy_air::typed::Range::new(1, i64::MAX));
+    e.assume_within(length, Range::new(1, i64::MAX));
     e.require_within(length, Kind::Length.range(), NOT_WHOLE)?;
     Ok(integers(Data::Range { first, step, length }).into())
 }
@@ -116,7 +116,9 @@ fn seq(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
     let mode = match (from.mode, by.mode, to.mode) {
         (Mode::Integer, Mode::Integer, Mode::Integer) => Mode::Integer,
         (Mode::Double, Mode::Integer | Mode::Double, Mode::Integer | Mode::Double) => Mode::Double,
-        (Mode::Integer, Mode::Double, Mode::Integer | Mode::Double) => Mode::Double,
+        (Mode::Integer, Mode::Double, Mode::Integer | Mode::Double) | (Mode::Integer, Mode::Integer, Mode::Double) => {
+            Mode::Double
+        }
         _ => return unsupported("the type of a sequence is unclear"),
     };
     let (first, last, step) = (e.whole(from, NOT_WHOLE)?, e.whole(to, NOT_WHOLE)?, e.whole(by, NOT_WHOLE)?);
@@ -136,10 +138,47 @@ fn seq(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
 
 fn rep(e: &mut Emitter, args: &Arguments) -> Outcome<Value> {
     let x = e.vector(args.required(0)?)?;
+    if let (Some(Value::Vector(times)), None, None) = (args.get(1), args.get(2), args.get(3))
+        && !times.is_scalar()
+    {
+        let indices = repeated_indices(e, times, x.length())?;
+        let names = e.gather_labels(&x.attributes.names, &indices)?;
+        return Ok(e.gather(&x, &indices)?.with(Attributes::named(names)).into());
+    }
     let count = |e: &mut Emitter, at: usize| args.get(at).map(|count| e.count(count)).transpose();
     let (times, length, each) = (count(e, 1)?, count(e, 2)?, count(e, 3)?.unwrap_or(Operand::ONE));
     let length = length.map_or_else(|| e.product([x.length(), each, times.unwrap_or(Operand::ONE)]), Ok)?;
-    Ok(repeated(e, &x, each, length)?.with(Attributes::named(x.attributes.names.lost())).into())
+    let names = match &x.attributes.names {
+        Labels::Known(names) => {
+            e.require_less(Operand::ZERO, length, "a vector with names is repeated zero times")?;
+            labels(repeated(e, &strings(names), each, length)?)
+        }
+        other => other.lost(),
+    };
+    Ok(repeated(e, &x, each, length)?.with(Attributes::named(names)).into())
+}
+
+/// Each index of a vector of this length, as many times in a row as `times` says for it.
+fn repeated_indices(e: &mut Emitter, times: &Vector, length: Operand) -> Outcome<Data> {
+    e.require_equal(times.length(), length, "there is not one count for each element")?;
+    let count = |e: &mut Emitter, index: Operand| {
+        let count = e.element(times, index);
+        e.count(&count.into())
+    };
+    let [total] =
+        e.fold(length, [Operand::ZERO], |e, index, [total]| count(e, index).map(|own| [e.add(total, own)]))?;
+    e.require_within(total, Range::new(1, MAX_LENGTH), "a repeated vector is empty or too long")?;
+    let indices = e.allocate(Element::Int32, total);
+    e.fold(length, [Operand::ZERO], |e, index, [start]| {
+        let own = count(e, index)?;
+        e.fold(own, [], |e, at, []| {
+            let at = e.add(start, at);
+            e.store(indices, at, index);
+            Ok([])
+        })?;
+        Ok([e.add(start, own)])
+    })?;
+    Ok(Data::owned(indices, total))
 }
 
 /// Each element `each` times in a row, over and over until there are `length`.

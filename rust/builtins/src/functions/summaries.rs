@@ -1,6 +1,7 @@
 //! Functions that fold a vector into one value, or into running values.
 
-use alchemy_air::typed::{Argument, Binary, Comparison, Operand, Origin, Routine};
+use alchemy_air::program::Guess;
+use alchemy_air::typed::{Argument, Binary, Comparison, Operand, Origin, Range, Routine};
 use alchemy_air::value::{Attributes, Data, MAX_LENGTH, Mode, Na, Value, Vector};
 use alchemy_numerics::folds;
 
@@ -9,6 +10,7 @@ use super::arithmetic::{fits_its_type, on_reals, ring};
 use super::logic::{compare_numbers, connect};
 use crate::arguments::Arguments;
 use crate::routines::routine;
+use crate::scalar::INTEGERS;
 use crate::table::Builtin;
 use crate::{Emitter, Outcome, Scalar, unsupported};
 
@@ -54,8 +56,11 @@ pub const BUILTINS: &[Builtin] = &[
         .from("stats"),
     Builtin::strict("cumsum", &["x"], |e, args| match e.numbers(args.required(0)?)?.mode {
         Mode::Logical | Mode::Integer => running(e, args, |e, total, x| ring(e, Binary::Add, total, x, Mode::Integer)),
-        Mode::Double => running_reals(e, args, routine!(folds::cumsum)),
-        _ => unsupported("the type of a cumulative sum varies"),
+        mode => {
+            let double = e.has_rank(mode, Mode::Double);
+            e.require(double, "the type of a cumulative sum varies")?;
+            running_reals(e, args, routine!(folds::cumsum))
+        }
     }),
     Builtin::strict("cumprod", &["x"], |e, args| running_reals(e, args, routine!(folds::cumprod))),
     Builtin::strict("cummax", &["x"], |e, args| {
@@ -74,6 +79,7 @@ pub fn cleaned(e: &mut Emitter, x: &Value, na_rm: Option<&Value>) -> Outcome<Vec
 }
 
 fn parts(e: &mut Emitter, args: &Arguments) -> Outcome<Vec<Vector>> {
+    e.flag(args.get(1), false)?;
     let values = args.dot_values()?.into_iter().filter(|value| **value != Value::Null);
     values.map(|value| cleaned(e, value, args.get(1))).collect()
 }
@@ -96,9 +102,7 @@ fn fold_scalars(
             step(e, carried, element)
         });
     }
-    let na = initial.na
-        || x.na == Na::Maybe
-        || (x.na == Na::Unchecked && !e.trusts(alchemy_air::program::Guess::NothingMissing));
+    let na = initial.na || x.na == Na::Maybe || (x.na == Na::Unchecked && !e.trusts(Guess::NothingMissing));
     let held = |e: &mut Emitter, x: Scalar| e.stored(x, initial.mode);
     let start = held(e, initial);
     let [value] = e.fold(x.length(), [start], |e, index, [value]| {
@@ -107,7 +111,7 @@ fn fold_scalars(
         Ok([held(e, next)])
     })?;
     if !e.is_real(Scalar { value, ..initial }) {
-        e.assume_within(value, if na { alchemy_air::typed::Range::INT32 } else { crate::scalar::INTEGERS });
+        e.assume_within(value, if na { Range::INT32 } else { INTEGERS });
     }
     Ok(Scalar { value, na, ..initial })
 }
@@ -130,7 +134,7 @@ pub fn sum(e: &mut Emitter, parts: &[Vector]) -> Outcome<Scalar> {
         _ if mode == Mode::Integer => {
             sums.into_iter().try_fold(Scalar::integer(Operand::ZERO), |total, x| ring(e, Binary::Add, total, x, mode))
         }
-        _ if parts.iter().all(|part| part.mode == Mode::Double) => {
+        _ if mode == Mode::Double => {
             let sums = e.items(Mode::Double, &sums);
             e.call_on(routine!(folds::add_partial_sums), &[&sums], &[])
         }
@@ -148,7 +152,7 @@ fn integer_sum(e: &mut Emitter, x: &Vector) -> Outcome<Scalar> {
     })?;
     let missing = if may_be_missing { missing } else { Operand::FALSE };
     let total = e.select(missing, Operand::ZERO, total);
-    e.require_within(total, crate::scalar::INTEGERS, "a sum of integers is too large for one")?;
+    e.require_within(total, INTEGERS, "a sum of integers is too large for one")?;
     Ok(e.unless_missing(missing, Scalar::integer(total)))
 }
 
