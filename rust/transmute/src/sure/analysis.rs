@@ -27,7 +27,13 @@ pub struct Plan<'k> {
     pub obstacle: Option<Obstacle>,
 }
 
-pub fn plan<'k>(each: &'k For, values: &'k Values<'k>, names: &Names, eager: bool) -> Result<Plan<'k>, Obstacle> {
+pub fn plan<'k>(
+    each: &'k For,
+    values: &'k Values<'k>,
+    names: &Names,
+    eager: bool,
+    may_retreat: bool,
+) -> Result<Plan<'k>, Obstacle> {
     let nest = Nest::of(each, values, names)?;
     if nest.statement_count == 0 {
         return Err(Obstacle::TooShort);
@@ -36,7 +42,7 @@ pub fn plan<'k>(each: &'k For, values: &'k Values<'k>, names: &Names, eager: boo
     let prices = Prices::new(&nest, &accesses, eager);
     let is_heavy = eager || prices.weight_of(&Vec::from_iter(0..nest.statement_count)) >= LIGHTEST_TESTED;
     let mut dependences = dependences::find(&nest, &accesses)?;
-    let may_test = is_heavy && nest.depth() == 1 && each.retreat.is_some();
+    let may_test = is_heavy && nest.depth() == 1 && may_retreat;
     let mut scatters = if may_test { scatter::find(&nest, &accesses) } else { Vec::new() };
     scatters.retain(|scatter| dependences.iter().any(|it| it.array == scatter.array && it.may_lie(1, &[1])));
     for scatter in &scatters {

@@ -100,19 +100,19 @@ impl Pass<'_> {
         entries: f64,
         specialised: &mut Specialised,
     ) -> Option<Stmt> {
-        specialised.names.loops.get(&each.label)?;
-        let outcome = if self.eager || cost::is_worth_a_look(each, values, entries) {
-            self.rewritten(each, values, specialised)
-        } else {
-            Err(Obstacle::TooShort)
-        };
-        outcome.inspect_err(|obstacle| remark(obstacle, each, specialised)).ok()
+        specialised
+            .names
+            .loops
+            .get(&each.label)
+            .filter(|_| self.eager || cost::is_worth_a_look(each, values, entries))?;
+        self.rewritten(each, values, specialised).inspect_err(|obstacle| remark(obstacle, each, specialised)).ok()
     }
 
     fn rewritten(&mut self, each: &For, values: &Values, specialised: &mut Specialised) -> Result<Stmt, Obstacle> {
         nest::require_whole_runs(each, &specialised.exits)?;
-        let plan = analysis::plan(each, values, &specialised.names, self.eager)?;
-        let retreat = each.retreat.ok_or(Obstacle::Retreated)?;
+        let retreat = specialised.retreats_to_order.get(&each.label).copied();
+        let plan = analysis::plan(each, values, &specialised.names, self.eager, retreat.is_some())?;
+        let retreat = retreat.ok_or(Obstacle::Retreated)?;
         let outliving = self.uses.outliving(each, &specialised.kernel);
         let setting = emit::Setting { retreat, outliving, number: self.undos.len() + 1, eager: self.eager };
         let promises = promises::awaited(each, specialised).ok_or(Obstacle::AwaitsArgument)?;
@@ -125,7 +125,8 @@ impl Pass<'_> {
 
 fn remark(obstacle: &Obstacle, each: &For, specialised: &mut Specialised) {
     let remark = obstacle.describe(&specialised.names.loops[&each.label], &specialised.names);
-    if !specialised.remarks.contains(&remark) {
+    // The exit that needs R has a reason of its own.
+    if *obstacle != Obstacle::NeedsR && !specialised.remarks.contains(&remark) {
         specialised.remarks.push(remark);
     }
 }

@@ -171,7 +171,8 @@ impl Writer<'_> {
         self.code.push(Stmt::Poll(if depth == 0 { OUTER_POLL } else { INNER_POLL }));
         self.indices.push(Operand::Temp(index));
         self.write_loop();
-        let (body, retreat) = (self.code.close(), (depth == 0).then_some(RETREAT));
+        self.result.retreats_to_order.extend((depth == 0).then_some((label, RETREAT)));
+        let (body, retreat) = (self.code.close(), None);
         self.code.push(Stmt::For(For {
             label,
             index,

@@ -51,7 +51,7 @@ fn outcome(trips: &[i64], assignments: &[Assignment]) -> String {
     let definitions = Definitions::of(&specialised);
     let each = specialised.kernel.body.iter().find_map(Stmt::as_for).expect("there is a loop");
     let values = Values::of(each, &definitions);
-    let plan = analysis::plan(each, &values, &specialised.names, false);
+    let plan = analysis::plan(each, &values, &specialised.names, false, true);
     plan.map_or_else(|obstacle| obstacle.describe("i", &specialised.names), |plan| text(&plan.schedule))
 }
 
