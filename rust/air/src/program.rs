@@ -140,6 +140,8 @@ pub struct Specialised {
     /// Why loops stay serial, in the user's terms.
     pub remarks: Vec<String>,
     pub names: Names,
+    /// For each of the user's loops that may still be reordered, an exit like [`typed::For::retreat`] that stops that.
+    pub retreats_to_order: FxHashMap<Label, typed::Exit>,
     /// If this is not zero after an exit, arrays hold work that R would not have done yet. Running the kernel
     /// once more on the same frame takes that work back and changes nothing else. The first exit still counts.
     pub ran_ahead: Option<Var>,

@@ -110,6 +110,8 @@ impl Specialiser<'_, '_> {
             let mut each = this.e.new_for(Origin::Sequence, from, length);
             each.progress = new_progress(this);
             this.result.names.loops.insert(each.label, itervar.clone());
+            let retreat = this.e.retreat("the iterations can be reordered");
+            this.result.retreats_to_order.extend(retreat.map(|exit| (each.label, exit)));
             each.body = this.looped(node, each.label, |this| round(this, Operand::Temp(each.index), each.progress))?;
             this.e.push(Stmt::For(each));
             this.close_loop();
