@@ -42,9 +42,11 @@ if (identical(Sys.getenv("FUZZ_REASONS"), "true")) {
 
 if (arguments[[1L]] == "programs") {
   size <- vapply(cases[different], function(case) nchar(deparse1(case$site)), 0L)
-  for (case in head(cases[different[order(size)]], 8L)) {
-    smallest <- list(fuzzer$shrink_case(case, threads))
-    writeLines(c(fuzzer$difference_reports(smallest, fuzzer$compare_cases(smallest, threads, patience = 4)), ""))
+  for (at in head(different[order(size)], 8L)) {
+    smallest <- list(fuzzer$shrink_case(cases[[at]], threads))
+    report <- fuzzer$difference_reports(smallest, fuzzer$compare_cases(smallest, threads, patience = 4))
+    if (length(report) == 0L) report <- c("Only sometimes:", fuzzer$difference_reports(cases[at], results[at, ]))
+    writeLines(c(report, ""))
     flush(stdout())
   }
 } else {

@@ -18,7 +18,8 @@ operand_pools <- local({
     c(1.5, -2), c(0, -0), c(-0, 0, -0), c(3, 1, 2), c(NA, 1, NaN), c(NaN, NA), c(Inf, -Inf, 1), c(0.1, 0.2, 0.3, 0.4),
     c(0.3, 2.5, 1.7, 0.9, 4.1, 0.2), c(2, -1, 0, -0, 2, 7), c(1.5, NA, -3, 0, 8, NA), c(NaN, 2, -Inf, 0.5, Inf, -0),
     c(1, NaN, NA, 4, NA, NaN), c(1e308, 1e308, -1e308, 1e-308, 1, 3), rep(NA_real_, 6), rep(-Inf, 6), as.numeric(1:6),
-    sin(1:36) * 10, c(0.5, 1.5, 2.5, -0.5, -1.5), c(9007199254740992, 1, -1, 2147483648, -2147483649, 3)
+    sin(1:36) * 10, tan(1:216), (1:216 * 37L) %% 11L - 3L, replace(1:216 / 8, 201, NA),
+    c(0.5, 1.5, 2.5, -0.5, -1.5), c(9007199254740992, 1, -1, 2147483648, -2147483649, 3)
   )
   named <- alist(
     c(a = 2), c(b = 1L), c(a = 1, b = 2), c(a = 3L, b = NA, c = 1L), c(a = 1, 2, a = 3), c(a = 1)[0],
@@ -83,7 +84,18 @@ operand_pools <- local({
     D = frames, E = c(lists, frames, alist(NULL)), G = classed, I = subscripts, K = counts, L = logicals,
     M = matrices, N = c(numbers, odd), P = positions, S = scalars, V = c(vectors, named, logicals, strings[7:10]),
     R = Filter(function(scalar) !isTRUE(abs(eval(scalar)) > 100) || is.infinite(eval(scalar)), scalars),
-    X = c(numbers, arrays, odd, strings, classed, lists, frames)
+    Z = alist(
+      1i, 0i, 1.5 - 2i, NA_complex_, complex(real = Inf, imaginary = 1), complex(real = -0, imaginary = NaN),
+      1:6 * (0.3 + 1i), c(1e308 + 1e308i, 2, 1e-310i), c(a = 1i, b = 2), complex(), matrix(1:6 * 1i, 2)
+    ),
+    O = alist(
+      structure(1:6, unit = "m"), structure(1:6 / 2, unit = "m"), structure(1:6 / 2, unit = "s", names = letters[1:6]),
+      structure(1:6, names = letters[6:1], unit = "m"), structure(1:6 / 2, names = letters[6:1], unit = "m"), 2, 1:6,
+      structure(1:6 / 2, unit = "m", dim = 2:3), structure(1:6 / 2, dim = 2:3, unit = "m"), matrix(1:6 / 2, 2),
+      stats::setNames(1:6 / 2, letters[1:6]), matrix(1:6 / 2, 2, dimnames = list(c("a", "b"), NULL)), c(a = 2),
+      structure(c(a = 2), unit = "m"), structure(2, unit = "m", names = "a"), matrix(2)
+    ),
+    W = named, X = c(numbers, arrays, odd, strings, classed, lists, frames)
   )
 })
 
@@ -95,6 +107,7 @@ calls_of <- function(functions, ...) {
 builtin_templates <- list(
   arithmetic = c(
     calls_of("+ - * / ^ %% %/%", "S, S", "S, S", "N, N", "N, S", "V, V", "X, X", "-N, N", "N, abs(N)", "N + 1L, N * 2"),
+    calls_of("+ / == & pmax atan2", "O, O", "O * 2, O", "O, -O", "sqrt(O), O + O", "O, V"),
     calls_of("+ -", "N", "X", "G, N", "S, G"),
     calls_of("bitwAnd bitwOr bitwXor bitwShiftL bitwShiftR", "S, S", "N, K", "K, K"),
     "N^2", "N^2L", "N^0.5", "N^3", "N %% 2", "N %/% 2L", "N %% 1", "N * 0", "N + 0L", "0 - N", "N / 1", "1 / (S * S)"
@@ -128,7 +141,8 @@ builtin_templates <- list(
   construction = c(
     calls_of(": seq seq.int", "R, R", "K, K", "L, K", "2147483645 + R, 2147483645 + R"), "seq_along(X)",
     calls_of("seq seq_len seq.int", "K", "R", "L", "M", "E"),
-    calls_of("seq seq.int", "K, K, K", "R, K, by = R", "R, R, R", "to = K", "K, 20L, by = K", "9, K, by = -K", "K, K, length = K"),
+    calls_of("seq seq.int", "K, K, K", "R, K, by = R", "R, R, R", "to = K", "K, 20L, by = K", "9, K, by = -K"),
+    calls_of("seq seq.int", "K, K, length = K", "R, R, length.out = K"),
     calls_of("rep rep_len rep.int head tail diff", "V, K", "X, K", "S, K"), calls_of("head tail diff rep", "V", "X"),
     calls_of("rep", "V, each = K", "V, times = K, each = K", "V, length.out = K", "V, K, K, K", "V, V"),
     calls_of("numeric double integer logical character", "K", ""), "vector('list', K)", "vector('numeric', K)",
@@ -147,17 +161,50 @@ builtin_templates <- list(
     calls_of("is.function is.factor is.data.frame identity force invisible (", "X"),
     calls_of("as.numeric as.double as.integer as.logical as.character as.vector unname", "X", "N", "G"),
     calls_of("setNames names<-", "V, C", "X, X", "V, NULL", "V, names(V)"), "names(V[I])", "names(M[P, ])"
+  ),
+  attributes = c(
+    calls_of("dimnames as.matrix drop as.list unclass typeof is.vector is.atomic is.array", "X", "M", "E"),
+    calls_of("attr", "X, 'dim'", "X, 'names'", "X, 'unit'", "X, 'levels'", "X, 'un'", "X, 'class'"),
+    calls_of("row col lower.tri upper.tri", "M", "X"), "upper.tri(M, B)", "arrayInd(K, dim(M))", "`diag<-`(M, N)",
+    "`dim<-`(X, c(K, K))", "`dim<-`(X, NULL)", calls_of("dimnames<- rownames<- colnames<-", "M, NULL", "M, C"),
+    "`dimnames<-`(M, dimnames(M))", "replace(V, I, S)", "replace(X, I, X)"
+  ),
+  statistics = c(
+    calls_of("unique duplicated anyDuplicated rank quantile mad na.omit", "V", "N", "X"),
+    calls_of("union intersect setdiff setequal is.element identical", "V, V", "X, X", "S, N"),
+    calls_of("weighted.mean findInterval", "V, V", "X, X", "S, N"),
+    "quantile(V, 0.3)", "quantile(V, c(0.1, 0.5), names = FALSE)", "quantile(V, R, na.rm = TRUE)", "mad(V, S, S)",
+    "rank(V, ties.method = 'min')", "rank(V, ties.method = 'first')", "findInterval(N, sort(V), left.open = B)",
+    "identical(S, S)", "identical(V + 0L, V)", "weighted.mean(V, abs(V))"
+  ),
+  maps = c(
+    calls_of("lapply sapply Filter", "X, is.na", "X, identity", "V, function(v) v * S", "E, length"),
+    "sapply(V, function(v) V)", "vapply(V, function(v) v + S, S)", "vapply(E, length, 0L)", "Filter(is.null, E)",
+    calls_of("Map mapply", "`+`, V, V", "function(p, q) c(p, q), X, X"), "Filter(function(v) v > 1, V)",
+    calls_of("apply", "M, P, sum", "M, P, identity", "M, P, range", "M, P, function(v) v[1]", "X, 1, length"),
+    calls_of("outer", "V, V", "V, V, '+'", "V, V, pmax", "X, X, '-'"), "sweep(M, K, V)", "sweep(M, K, S, '/')",
+    calls_of("Reduce", "`+`, X", "`+`, V, S", "`-`, V, accumulate = TRUE", "c, E"),
+    "Reduce(`-`, V, S, right = B, accumulate = B)",
+    calls_of("do.call", "rbind, E", "cbind, E", "c, E", "sum, E", "'max', list(V, S)"),
+    "Reduce(cbind, E)", "lapply(E, rbind)", "do.call(cbind, list(V, V))", "Reduce(rbind, V, V)",
+    "(function(...) cbind(...))(V, V)", "(function(p) rbind(M, p))(V)", "Map(cbind, E, E)",
+    "split(V, G)", "split(V, V)", "tapply(V, G, sum)", "tapply(V, V, length)"
+  ),
+  complex = c(
+    calls_of("Re Im Mod Arg Conj abs sqrt exp - is.complex is.na sum length as.complex", "Z", "N"),
+    calls_of("+ - * / ^ == != c", "Z, Z", "Z, N", "N, Z"), "Z^2", "Z[I]", "Z[[P]]", "complex(real = N, imaginary = N)"
   )
 )
 
 subscript_templates <- list(
   reading = c(
     "V[I]", "V[I]", "X[I]", "X[P]", "V[-I]", "V[-K]", "X[]", "M[I]", "G[I]", "E[I]", "V[V > 1]", "V[K:K]", "V[-(K:K)]",
-    "V[[I]]", "X[[P]]", "E[[I]]", "E[[P]]", "G[[P]]", "M[[P, P]]", "M[[I, I]]", "D[[P, P]]", "E[[P]][[P]]", "E$a[I]",
+    "V[[I]]", "X[[P]]", "E[[I]]", "E[[P]]", "G[[P]]", "M[[P, P]]", "D[[P, P]]", "E[[P]][[P]]", "E$a[I]",
     "M[I, I]", "M[P, P]", "M[I, ]", "M[, I]", "M[P, ]", "M[, P]", "M[, ]", "M[P, I]", "M[I, P]", "X[P, P]",
     "M[I, I, drop = B]", "M[P, , drop = FALSE]", "V[I, drop = B]", "A[P, P, P]", "A[I, I, I]", "A[, , P]", "A[P, , ]",
     "A[P, , P]", "A[I]", "D[P, P]", "D[I, P]", "D[, P]", "D[P, ]", "D[I, I]", "X$a", "E$a", "E$b", "E$zz", "E$b$a",
-    "V[which(L)]", "V[-which(L)]", "V[order(V)]", "V[-length(V)]", "V[seq_len(K)]", "E[['a']]", "E[['zz']]", "E[['']]"
+    "V[which(L)]", "V[-which(L)]", "V[order(V)]", "V[-length(V)]", "V[seq_len(K)]", "E[['a']]", "E[['zz']]", "E[['']]",
+    "W[C]", "W[[C]]", "V[L]", "V[match(V, V)]", "E[[C]]"
   ),
   assigning = c(
     "x <- V; x[I] <- S", "x <- V; x[P] <- S", "x <- V; x[I] <- V", "x <- X; x[I] <- X", "x <- X; x[P] <- S",
@@ -171,7 +218,10 @@ subscript_templates <- list(
     "x <- A; x[P, P, P] <- S", "x <- A; x[I, , P] <- V", "x <- D; x[P, P] <- S", "x <- D; x[I, P] <- X",
     "x <- D; x$b[P] <- S", "x <- D; x[[P]][I] <- S", "x <- D; x$b <- x$a", "x <- V; names(x) <- C",
     "x <- V; names(x)[P] <- C", "x <- V; x[length(x) + 1] <- S", "x <- X; x <- c(x, X)", "x <- G; x[P] <- X",
-    "x <- E; x[[length(x) + 1L]] <- X", "x <- V; x <- c(x, x)", "x <- V; y <- x; x[P] <- S", "x <- V; x[K:K] <- V"
+    "x <- E; x[[length(x) + 1L]] <- X", "x <- V; x <- c(x, x)", "x <- V; y <- x; x[P] <- S", "x <- V; x[K:K] <- V",
+    "x <- O; x[P] <- S", "x <- O; x[[P]] <- S", "x <- O; x[I] <- V",
+    "x <- W; x[C] <- S", "x <- W; x[[C]] <- S", "x <- W; x[C] <- x[C] + 1", "x <- C; x[I] <- NA", "x <- V; x[L] <- S",
+    "x <- E; x <- c(x, list(X))", "x <- E; x[[C]] <- S"
   )
 )
 
@@ -200,7 +250,14 @@ site_makers <- list(
   }
 )
 
-# How an operand gets into the call: from a variable, written out, or in a type that is known only when running.
+# Operands that native code holds in other ways than R's own: as views, with a type or names that vary, or perhaps NULL.
+derivations <- alist(
+  rev(v), v[-1], v[1], v[i], v[seq_along(v)], v[!is.na(v)], c(v), c(v, v)[2:7], (v + 0L), (v * 1), abs(v), (v > 1),
+  (if (i == 2L) v * 1 else v), (if (i == 2L) v + 0L else v), (if (i == 1L) v / 2 else v + 0L), (if (i > 1L) v),
+  (if (i == 2L) unname(v) else v), (if (i == 2L) v > 0 else v), list(v, v)[[i %% 2L + 1L]], (v - i), (i - 2 + v)
+)
+
+# How an operand gets into the call: from a variable, written out, as one of two, or derived.
 # The `id` makes the site's code unique, so that it can be found in the report.
 call_case <- function(template, id, site_maker, passing) {
   setup <- list()
@@ -213,7 +270,8 @@ call_case <- function(template, id, site_maker, passing) {
     switch(if (stats::runif(1L) < 0.3) "variable" else passing,
       variable = variable(pool),
       written = draw(operand_pools[[pool]]),
-      varying = call("(", call("if", quote(i == 2L), variable(pool), variable(pool)))
+      varying = bquote((if (i == 2L) .(variable(pool)) else .(variable(pool)))),
+      derived = do.call(substitute, list(draw(derivations), list(v = variable(pool))))
     )
   }
   statements <- lapply(str2expression(template), fill_template, operand)
@@ -225,7 +283,8 @@ call_case <- function(template, id, site_maker, passing) {
 call_cases <- function(templates, draws) {
   ways <- list(
     c("loop", "variable"), c("map", "variable"), c("vector", "variable"), c("in_place", "variable"),
-    c("loop", "written"), c("loop", "varying"), c("map", "varying")
+    c("loop", "written"), c("loop", "varying"), c("map", "varying"),
+    c("loop", "derived"), c("map", "derived"), c("loop", "derived"), c("map", "derived")
   )
   is_element_wise <- function(template) grepl("^`([-+*/^<>&|!]|%%|%/%|[=!<>]=|sqrt|exp|abs|ifelse|pmax)`", template)
   one_case <- function(template, id) {
@@ -237,4 +296,10 @@ call_cases <- function(templates, draws) {
   }
   templates <- rep(unlist(templates, use.names = FALSE), each = draws)
   unname(Map(one_case, templates, seq_along(templates)))
+}
+
+# Each of the calls in a loop and in a map.
+cases_of <- function(setup, calls) {
+  sites <- lapply(site_makers[c("loop", "map")], function(make) lapply(calls, function(call) make(list(call))))
+  lapply(unlist(sites, use.names = FALSE), function(site) list(setup = setup, site = site))
 }

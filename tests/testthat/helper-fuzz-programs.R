@@ -21,6 +21,7 @@ program_rules <- list(
     rare = alist(
       NA, NA_integer_, NA_real_, NaN, Inf, 2147483647L, 1e308, 9007199254740992, sqrt(NUMBER), log(NUMBER), x[n],
       NUMBER^NUMBER, NUMBER %% NUMBER, NUMBER %/% NUMBER, named[TEXT], exp(NUMBER), items[[1]], ANY, noisy(NUMBER),
+      box$p, box$q[INDEX], Reduce(function(a, b) NUMBER, VECTOR), Mod(complex(real = NUMBER, imaginary = NUMBER)^2),
       adder(NUMBER)(NUMBER), grown[length(grown)], NUMBER * 1000000L, -NUMBER
     )
   ),
@@ -28,6 +29,16 @@ program_rules <- list(
     last = alist(i, i, k, 1, 2L, 6, 7L - i, i %% 6 + 1, 3),
     usual = alist(min(i + 1, 6), max(k - 1L, 1L), (i + k) %% 6L + 1L, (if (TEST) INDEX else INDEX), order(x)[INDEX]),
     rare = alist(i - 1, i + 1L, n, 0)
+  ),
+  AT = list(last = alist(j, j, j, j + 1, j - 1L, j + 2, 41 - j, 7, j + k), usual = alist(j, INDEX), rare = 2),
+  NEAR = list(last = alist(i, k, i - 1, k + 1L), usual = alist(i, k, i + 1, k - 1, 7 - i), rare = alist(INDEX)),
+  LONG = list(
+    last = alist(u, u, v, v, a, pair),
+    usual = alist(
+      LONG + LONG, LONG * LONG, LONG / LONG, LONG^2, LONG %% 3L, sin(LONG), exp(-abs(LONG)), (LONG > LONG), scaled(LONG),
+      ifelse(LONG > NUMBER, LONG, LONG), pmin(LONG, LONG), LONG - mean(u), rev(u), cumsum(v), u[order(v)], is.na(LONG)
+    ),
+    rare = alist(log(LONG), u[-1], v[u > 0], LONG * 100000L, NUMBER)
   ),
   TEST = list(
     last = alist(flag, i > 2, i == k, i %% 2 == 0, i < 5L),
@@ -79,7 +90,8 @@ program_rules <- list(
       rows[[INDEX]] <- list(p = NUMBER, q = VECTOR), rows[[INDEX]]$q[INDEX] <- NUMBER, record <- rows[[INDEX]],
       rows[[INDEX]] <- record, frame$u[INDEX] <- NUMBER, frame[INDEX, "v"] <- NUMBER, named[TEXT] <- NUMBER,
       pair <- c(pair[2], NUMBER), pair[2] <- NUMBER, words[INDEX] <- TEXT, fresh <- NUMBER, x <- zeroed(x, INDEX),
-      m <- m + NUMBER, record <- list(p = NUMBER, q = VECTOR), w <- rev(w), x <- x * NUMBER, other <- grown
+      items <- c(items, list(NUMBER)), m <- m + NUMBER, record <- list(p = NUMBER, q = VECTOR),
+      w <- rev(w), x <- x * NUMBER, other <- grown
     ),
     usual = alist(
       if (TEST) BLOCK, if (TEST) BLOCK else BLOCK, if (TEST) STATEMENT else STATEMENT, for (i in 1:6) BLOCK,
@@ -104,6 +116,7 @@ program_rules <- list(
       if (TEST) warning("late"), if (i == 5L && TEST) stop("late"), cat(NUMBER, "\n"), grown[i + 2] <- NUMBER,
       w[INDEX] <- NUMBER, names(x) <- words, grown <- NULL, a <- TEST, grown <- grown[-1], items[[1]] <- NULL,
       stopifnot(TEST), record$extra <- ANY, x[-INDEX] <- NUMBER, grown <- c(ANY, grown), other[INDEX] <- NUMBER,
+      count(NUMBER), box$p <- NUMBER, box$q[INDEX] <- NUMBER, items[[TEXT]] <- NUMBER, items[[i + 2]] <- NUMBER,
       m <- t(m), scaled <- function(v, by = 3) v - by, z[] <- NUMBER
     )
   ),
@@ -121,6 +134,7 @@ program_helpers <- alist(
     by <- 0.25
     function(v) v + by
   }),
+  count <- function(by) s <<- s + by,
   noisy <- function(v) {
     if (i == 4L) warning("noise")
     v
@@ -144,13 +158,17 @@ program_variables <- list(
   w = alist(1:6, c(5L, 0L, -2L, 5L, 9L, 1L), integer(6)), z = alist(sin(1:6), logical(6), w, c(1, 2, 3, 4, 5, NaN)),
   m = alist(matrix(cos(1:36), 6), matrix(1:36, 6), matrix(0, 6, 6)), pair = alist(c(1, 2), 1:2, c(p = 0.5, q = 3)),
   grown = alist(NULL, numeric(), integer(), 1), items = alist(list(), list(1, 2), vector("list", 6)),
+  long = alist(sin(1:42), numeric(42), 1:42), longer = alist(1:50 / 4, replace(cos(1:50), 31, NA), long),
+  box = alist(list2env(list(p = 1, q = x)), list(p = 0L, q = w)),
+  u = alist(sin(1:602), 1:602, replace(1:602 / 7, 590, NA)), v = alist(602:1 / 4, 1:602 %% 5L, u),
   words = alist(c("a", "b", "c", "a", "d", "b")), groups = alist(factor(words)),
-  named = alist(c(a = 1, b = 2.5, c = 3, d = 4, e = 0, f = -1)), record = alist(list(p = 1, q = x), list(p = 2L, q = w)),
+  named = alist(c(a = 1, b = 2.5, c = 3, d = 4, e = 0, f = -1), c(b = 1L), numeric()),
+  record = alist(list(p = 1, q = x), list(p = 2L, q = w)),
   rows = alist(lapply(1:6, function(r) list(p = r / 2, q = x + r)), rep(list(record), 6)),
   frame = alist(data.frame(u = x, v = w), `$<-`(data.frame(u = x, v = 0), "v", 1:6 / 4))
 )
 
-program_sites <- alist(
+program_sites <- alist( # nolint: cyclocomp_linter. This is data.
   for (i in 1:6) BLOCK, for (i in seq_along(x)) BLOCK, for (i in c(2, 5, 1, 1, 6)) BLOCK,
   for (i in 1:6) {
     BLOCK
@@ -164,10 +182,46 @@ program_sites <- alist(
   sapply(1:6, function(i) NUMBER), lapply(rep(1:6, 12), function(i) ANY), sapply(rep(1:6, 12), function(i) NUMBER),
   sapply(1:6, function(i) VECTOR), mapply(function(i, a) NUMBER, 1:6, x),
   lapply(1:6, function(i) {
+    z <- VECTOR * NUMBER
+    a <- NUMBER + 1
+    z[INDEX] <- a
+    list(z - VECTOR, ANY)
+  }),
+  {
+    u <- LONG * NUMBER
+    v <- LONG - LONG
+    u <- abs(LONG)
+    LONG + sum(LONG)
+  },
+  for (j in 1:40) {
+    i <- j %% 6L + 1L
+    long[AT] <- NUMBER + long[AT] * longer[AT]
+  },
+  for (j in 3:38) {
+    a <- long[AT] - NUMBER
+    if (TEST) longer[AT] <- a else STATEMENT
+    long[AT] <- NUMBER
+  },
+  for (k in 2:5) for (i in 2:5) m[NEAR, NEAR] <- m[NEAR, NEAR] + NUMBER,
+  for (i in 2:5) for (k in 2:5) {
+    m[NEAR, NEAR] <- x[NEAR] * m[NEAR, NEAR]
+    STATEMENT
+  },
+  lapply(1:6, function(i) {
     for (once in 1) BLOCK
     list(ANY, x, s, grown)
   }),
+  (function(x, a, b = NUMBER + 1, y = x * a) {
+    for (i in 1:6) BLOCK
+    list(x, y, a, b, s)
+  })(VECTOR, NUMBER),
   sapply(1:6, function(n) {
+    s <- 0
+    a <- n
+    x <- x
+    y <- y
+    k <- 1L
+    grown <- NULL
     for (i in seq_len(n)) {
       BLOCK
       if (TEST) return(NUMBER)
@@ -208,8 +262,10 @@ definitions_for <- function(code, statements) {
 program_cases <- function(count) {
   lapply(seq_len(count), function(unused) {
     site <- expand_rules(draw(program_sites), 3L)
-    variables <- Map(function(name, pool) call("<-", as.name(name), draw(pool)), names(program_variables), program_variables)
-    list(setup = definitions_for(site, c(unname(variables), program_helpers)), site = site)
+    variables <- lapply(names(program_variables), function(name) {
+      call("<-", as.name(name), draw(program_variables[[name]]))
+    })
+    list(setup = definitions_for(site, c(variables, program_helpers)), site = site)
   })
 }
 
@@ -217,12 +273,10 @@ program_cases <- function(count) {
 simplifications <- function(code) {
   if (!is.call(code)) return(list())
   head <- deparse1(code[[1L]])
-  # Without its fuel a loop would never end.
-  if (identical(code, quote(fuel <- fuel - 1))) return(list())
   places <- Filter(function(at) is.call(code[[at]]) || is.name(code[[at]]) && nzchar(code[[at]]), seq_along(code)[-1L])
   if (head %in% c("while", "repeat")) places <- length(code)
-  uses_fuel <- function(at) head == "{" && "fuel" %in% all.names(code[[at]]) && !any(c("while", "repeat") %in% all.names(code[[at]]))
-  places <- Filter(Negate(uses_fuel), places)
+  ends_loop <- function(names) "fuel" %in% names && !any(c("while", "repeat") %in% names)
+  if (head == "{") places <- Filter(function(at) !ends_loop(all.names(code[[at]])), places)
   inner <- function(at) {
     part <- code[[at]]
     in_its_place <- if (is.call(part) && !identical(part[[1L]], quote(`function`))) as.list(part)[-1L]

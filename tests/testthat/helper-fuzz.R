@@ -27,6 +27,7 @@ observe_run <- function(code, env) {
   )
   variables <- as.list(env, all.names = TRUE, sorted = TRUE)
   variables[vapply(variables, is.function, NA)] <- "a function"
+  variables <- lapply(variables, function(value) if (is.environment(value)) as.list(value, sorted = TRUE) else value)
   list(value = value, conditions = conditions, output = rawToChar(rawConnectionValue(output)), variables = variables)
 }
 
@@ -57,6 +58,12 @@ describe_difference <- function(expected, actual) {
 case_text <- function(case) {
   setup <- vapply(as.list(case$setup)[-1L], deparse1, "", collapse = "\n")
   paste(c(paste(setup, collapse = "; "), deparse1(case$site, collapse = "\n")), collapse = "\n")
+}
+
+# For a function that is called where it is written, the report shows the loop that it starts with.
+reported_site <- function(site) {
+  first_statement <- function(definition) definition[[3L]][[2L]]
+  if (is.call(site[[1L]])) first_statement(site[[1L]][[2L]]) else site
 }
 
 # Enables alchemy, and so needs a process of its own. The file `progress` tells which case is running, and where.
@@ -94,8 +101,8 @@ compare_here <- function(cases, threads, progress) {
     is_right <- is_exactly(expected, actual) || is_exactly(in_bytecode(), actual)
     if (is_right) NA_character_ else describe_difference(expected, actual)
   }
-  sites <- vapply(cases, function(case) deparse1(case$site), "")
-  in_r <- report[report$backend == "r", ]
+  sites <- vapply(cases, function(case) deparse1(reported_site(case$site)), "")
+  in_r <- report[report$backend == "r" | grepl("^R (runs a part|makes some calls)", report$reason), ]
   data.frame(
     difference = unlist(Map(difference, cases, expected, actual)),
     is_silent = vapply(expected, function(seen) length(seen$conditions) == 0L, NA),
@@ -105,7 +112,7 @@ compare_here <- function(cases, threads, progress) {
 }
 
 environment(compare_here) <- list2env(
-  list(observe_run = observe_run, is_exactly = is_exactly, describe_difference = describe_difference),
+  mget(c("observe_run", "is_exactly", "describe_difference", "reported_site")),
   parent = baseenv()
 )
 
