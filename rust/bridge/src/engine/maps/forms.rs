@@ -70,7 +70,7 @@ pub fn read(kind: MapKind, frame: Sexp) -> Result<Option<Box<dyn Form>>, Unwind>
                 [margin @ 1..=2] => {
                     Some(over(Over::Margin(margin as usize - 1), x, dim.integer_at(margin as usize - 1) as usize))
                 }
-                [1, 2] => Some(over(Over::Elements, x, x.len())),
+                [1, 2] if variable(symbol!("s.call"))?.is_empty() => Some(over(Over::Elements, x, x.len())),
                 _ => None,
             };
             calls.and_then(Apply::new).map(|map| Box::new(map) as _)
