@@ -35,10 +35,10 @@ program_rules <- list(
   LONG = list(
     last = alist(u, u, v, v, a, pair),
     usual = alist(
-      LONG + LONG, LONG * LONG, LONG / LONG, LONG^2, LONG %% 3L, sin(LONG), exp(-abs(LONG)), (LONG > LONG), scaled(LONG),
+      LONG + LONG, LONG * LONG, LONG / LONG, LONG^2, LONG %% 3L, sin(LONG), exp(-abs(LONG)), (LONG > LONG),
       ifelse(LONG > NUMBER, LONG, LONG), pmin(LONG, LONG), LONG - mean(u), rev(u), cumsum(v), u[order(v)], is.na(LONG)
     ),
-    rare = alist(log(LONG), u[-1], v[u > 0], LONG * 100000L, NUMBER)
+    rare = alist(scaled(LONG), log(LONG), u[-1], v[u > 0], LONG * 100000L, NUMBER)
   ),
   TEST = list(
     last = alist(flag, i > 2, i == k, i %% 2 == 0, i < 5L),

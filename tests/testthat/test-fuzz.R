@@ -14,6 +14,24 @@ test_that("a compact sequence may be both read and changed, under two names", {
   expect_same_and_native(list(list(setup = setup, site = site)), least_native_share = 1)
 })
 
+test_that("fused statements assign nothing when they are given up halfway", {
+  setup <- quote({
+    u <- replace(1:600 / 7, 590, NA)
+    v <- 600:1
+  })
+  sites <- alist(
+    {
+      u <- u * 10
+      u - 3L
+    },
+    {
+      v <- v - 1L
+      v <- abs(u[v])
+    }
+  )
+  expect_same_and_native(lapply(sites, function(site) list(setup = setup, site = site)), least_native_share = 0)
+})
+
 test_that("the comparison sees the sign of a zero, the kind of a NaN and the order of attributes", {
   expect_false(is_exactly(list(0), list(-1 * 0)))
   expect_false(is_exactly(list(NA_real_), list(NaN)))

@@ -237,7 +237,10 @@ impl Entry {
         if !exit.cause.is_ending() {
             settings::log(EXITS, || format!("native code hands over: {:?}", exit.cause));
         }
-        self.assign_outputs(env, exit.value.is_some() || exit.position.is_some())?;
+        // After any other exit the program starts again, and its outputs may be half made.
+        if exit.cause.is_ending() || exit.position.is_some() {
+            self.assign_outputs(env, exit.value.is_some() || exit.position.is_some())?;
+        }
         // Making the new elements of a list is work that R would do too.
         if !compiled.contract.journals.is_empty() {
             self.seconds = started.elapsed().as_secs_f64();
