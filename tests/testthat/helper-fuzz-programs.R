@@ -193,6 +193,25 @@ program_sites <- alist( # nolint: cyclocomp_linter. This is data.
     u <- abs(LONG)
     LONG + sum(LONG)
   },
+  for (i in 1:3) {
+    v <- LONG + LONG
+    STATEMENT
+    u[INDEX] <- NUMBER
+    u <- LONG - u
+    s <- s + sum(LONG)
+  },
+  for (j in seq_along(u)) {
+    a <- u[j]
+    if (TEST) v[j] <- a * NUMBER else STATEMENT
+  },
+  lapply(1:6, function(n) {
+    for (i in 1:3) {
+      if (TEST) STATEMENT else other <- ANY
+      if (TEST) x <- VECTOR
+    }
+    list(x, y, z, other)
+  }),
+  sapply(u, function(a) a + NUMBER), lapply(1:4, function(i) LONG * LONG),
   for (j in 1:40) {
     i <- j %% 6L + 1L
     long[AT] <- NUMBER + long[AT] * longer[AT]

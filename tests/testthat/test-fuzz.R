@@ -32,6 +32,15 @@ test_that("fused statements assign nothing when they are given up halfway", {
   expect_same_and_native(lapply(sites, function(site) list(setup = setup, site = site)), least_native_share = 0)
 })
 
+test_that("a branch may turn a vector into a view that starts elsewhere", {
+  site <- quote(sapply(1:3, function(n) {
+    w <- x
+    for (i in 1:3) if (i <= n) w <- rev(w)
+    w
+  }))
+  expect_same_and_native(list(list(setup = quote(x <- sin(1:6)), site = site)), least_native_share = 1)
+})
+
 test_that("the comparison sees the sign of a zero, the kind of a NaN and the order of attributes", {
   expect_false(is_exactly(list(0), list(-1 * 0)))
   expect_false(is_exactly(list(NA_real_), list(NaN)))

@@ -81,11 +81,12 @@ impl Specialiser<'_, '_> {
         (self.e.close(), edge)
     }
 
-    fn on_edge(&mut self, edge: &Edge, emit: impl FnOnce(&mut Self) -> Outcome<Local>) {
+    fn on_edge(&mut self, edge: &Edge, emit: impl FnOnce(&mut Self) -> Outcome<Local>) -> Option<Local> {
         let position = std::mem::replace(&mut self.e.position, edge.position.clone());
-        let (block, ()) = self.isolated(|this| emit(this).map_or_else(|stop| this.e.end_with(stop), drop));
+        let (block, stored) = self.isolated(|this| emit(this).map_err(|stop| this.e.end_with(stop)).ok());
         self.e.position = position;
         self.e.fill(&edge.hole, block);
+        stored
     }
 
     fn joined<'v>(&self, values: impl IntoIterator<Item = &'v Value>) -> Option<Shape> {
@@ -148,17 +149,13 @@ impl Specialiser<'_, '_> {
         let always_defined =
             locals.iter().all(|local| local.as_ref().is_some_and(|local| local.defined == Operand::TRUE));
         let (slots, flag) = (self.home(name, &shape), (!always_defined).then(|| self.defined_flag(name)));
-        for (edge, local) in edges.iter().zip(&locals) {
-            self.on_edge(edge, |this| this.send_home(local.as_ref(), &slots, flag));
-        }
+        let stored: Vec<Local> = (edges.iter().zip(&locals))
+            .filter_map(|(edge, local)| self.on_edge(edge, |this| this.send_home(local.as_ref(), &slots, flag)))
+            .collect();
         // What was in the home before the branch, and stays there on every path, need not be read again.
         let before = if let Some(Binding::Local(local)) = self.binding(name) { local.held.clone() } else { Vec::new() };
-        let keeps = |local: &Option<Local>, &(var, atom): &(_, Operand)| {
-            let path = slots.parts().into_iter().find(|(_, slot)| slot.var() == var).map(|(path, _)| path);
-            local.as_ref().zip(path).is_some_and(|(local, path)| local.value.parts().contains(&(path, atom)))
-        };
         let unchanged: Vec<_> =
-            before.into_iter().filter(|pair| locals.iter().all(|local| keeps(local, pair))).collect();
+            before.into_iter().filter(|pair| stored.iter().all(|local| local.held.contains(pair))).collect();
         Some(Binding::Local(Rc::new(self.fetch(&slots, flag, &unchanged))))
     }
 }
