@@ -34,3 +34,12 @@ test_that("odd corners are as in plain R", {
   )
   expect_same_and_native(cases_of(setup, calls), least_native_share = 0)
 })
+
+test_that("functions of small numbers are as in plain R to the last bit", {
+  functions <- c("exp", "expm1", "log1p", "sin", "cos", "tan", "asin", "atan", "sinh", "cosh", "tanh", "asinh", "atanh")
+  cases <- lapply(-58:-8, function(power) {
+    setup <- bquote(x <- 2^.(power) * (1 + 0:499 / 500) * c(1, -1))
+    lapply(functions, function(name) list(setup = setup, site = bquote(.(as.name(name))(x) * 2^.(power))))
+  })
+  expect_same_and_native(unlist(cases, recursive = FALSE), least_native_share = 0.8)
+})
