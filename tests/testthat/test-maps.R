@@ -133,3 +133,16 @@ test_that("a user's own method or function of a builtin's name is the one that r
     sapply(1:9, function(i) mean(c(i, 0.5)) + sqrt(i))
   })
 })
+
+test_that("the results of R's calls and native ones are joined, whatever R's are", {
+  for (odd in list(2.5, 3L, c(a = 1), c(1, 2), "text", NULL, NA_real_)) {
+    eval(bquote(expect_native(form = "sapply", partly = TRUE, {
+      f <- function(i) if (i %% 7 == 0) eval(quote(.(odd))) else i / 2
+      x <- stats::setNames(1:20, letters[1:20])
+      list(
+        sapply(x, f), sapply(x, f, simplify = FALSE), mapply(f, x), apply(matrix(x), 1, f),
+        try(vapply(x, f, 0), silent = TRUE)
+      )
+    })))
+  }
+})

@@ -125,17 +125,22 @@ impl<'b> Builder<'b> {
         }
     }
 
+    /// The first `count` elements of a list, if each is one bare double. That is by far the commonest result of a map.
+    pub fn doubles<'s>(list: &List<Slot>, count: usize, source: &'s dyn Source) -> Option<&'s [f64]> {
+        let Value::Vector(Vector { mode: Mode::Double, data: Data::Items(items), attributes, .. }) = &*list.element
+        else {
+            return None;
+        };
+        let [Slot { kind: Atom::Real, index }] = items[..] else { return None };
+        let column = source.address(list.columns[index as usize]).0;
+        // SAFETY: the column holds a real for each row that the kernel has finished, and lives as long as `source`.
+        (attributes.is_empty() && count > 0).then(|| unsafe { std::slice::from_raw_parts(column.cast(), count) })
+    }
+
     /// Stores the first `count` elements of a list in an R list, from `start` on.
     pub fn fill(&self, target: Sexp, start: usize, list: &List<Slot>, count: usize, source: &dyn Source) {
-        if let Value::Vector(Vector { mode: Mode::Double, data: Data::Items(items), attributes, .. }) = &*list.element
-            && let ([Slot { kind: Atom::Real, index }], true) = (&items[..], attributes.is_empty())
-        {
-            // One double for each element is by far the commonest result of a map.
-            let column = source.address(list.columns[*index as usize]).0;
-            return (0..count).for_each(|at| {
-                // SAFETY: the column holds a real for each row that the kernel has finished.
-                target.set_element(start + at, Sexp::double(unsafe { column.cast::<f64>().add(at).read() }))
-            });
+        if let Some(doubles) = Builder::doubles(list, count, source) {
+            return (start..).zip(doubles).for_each(|(at, &value)| target.set_element(at, Sexp::double(value)));
         }
         for index in 0..count {
             target.set_element(start + index, self.value(&list.element, &Row { owner: source, list, index }));

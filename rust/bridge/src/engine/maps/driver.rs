@@ -9,8 +9,9 @@ use super::super::questions::Setting;
 use super::super::site::Site;
 use super::super::unit::{Attempt, Effort, Unit};
 use super::forms::Form;
+use super::results::{Held, Results};
 use crate::engine::settings::is_eager;
-use crate::r::{Kind, Protected, Sexp, Unwind};
+use crate::r::{Protected, Sexp, Unwind};
 
 /// R may make this many calls in the hope that they force the promises that keep the function from being compiled.
 const CALLS_TO_FORCE_PROMISES: usize = 3;
@@ -19,32 +20,6 @@ const CALLS_BEFORE_GIVING_UP: usize = 50;
 /// After R has stepped in, native code takes at least this many calls at a time. Taking all would allocate room for
 /// all each time.
 const SHORTEST_STRETCH: usize = 2048;
-
-#[expect(clippy::large_enum_variant, reason = "there is one for each running map, on the stack")]
-pub enum Held {
-    /// All results, as one run of the kernel has left them.
-    Columns(Entry, List<Slot>),
-    Boxed(Protected),
-}
-
-pub struct Results {
-    pub held: Held,
-    /// How many calls each has made.
-    pub native: usize,
-    pub in_r: usize,
-}
-
-impl Held {
-    pub fn into_list(self, length: usize) -> Result<Protected, Unwind> {
-        match self {
-            Held::Boxed(list) => Ok(list),
-            Held::Columns(entry, columns) => {
-                let list = Sexp::allocate(Kind::List, length)?;
-                entry.build(|builder, results| builder.fill(*list, 0, &columns, length, results)).map(|()| list)
-            }
-        }
-    }
-}
 
 fn columns(entry: &Entry) -> Option<List<Slot>> {
     entry.contract().exits.iter().find_map(|exit| match &exit.value {
@@ -59,7 +34,7 @@ pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Result
     let mut arguments = vec![map.calls().function, Sexp::null()];
     arguments.extend(map.calls().arguments.iter().map(|argument| argument.2));
     let (mut native, mut in_r, mut stretch, mut has_given_up) = (0, 0, length, false);
-    let mut boxed: Option<Protected> = None;
+    let mut held = None;
     while native + in_r < length {
         let done = native + in_r;
         let count = stretch.min(length - done);
@@ -82,8 +57,7 @@ pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Result
                 // Starting again costs less than losing the quick way to the result.
                 let starts_again = done == 0 && matches!(cause, Cause::WrongGuess(_) | Cause::Force(_));
                 if finished > 0 && !starts_again {
-                    let list = list_for(&mut boxed, length)?;
-                    entry.build(|builder, results| builder.fill(list, done, &columns, finished, results))?;
+                    room(&mut held, map)?.add_native(done, &entry, &columns, finished, length)?;
                     native += finished;
                 }
                 if !starts_again {
@@ -113,23 +87,23 @@ pub fn run(site: &Site, unit: &Unit, map: &mut dyn Form) -> Result<Option<Result
             }
             Attempt::NotCompiled | Attempt::Force(_) => {}
         }
-        let (index, list) = (native + in_r, list_for(&mut boxed, length)?);
-        if !map.may_call_in_r(index, list) {
+        let (index, held) = (native + in_r, room(&mut held, map)?);
+        if !map.may_call_in_r(index, held.boxed()) {
             break;
         }
-        list.set_element(index, map.call_in_r(index, list)?);
+        held.add(index, Protected::new(map.call_in_r(index, held.boxed())?), length)?;
         in_r += 1;
         if !has_given_up && in_r >= CALLS_BEFORE_GIVING_UP && in_r > native && !is_eager() {
             has_given_up = true;
             site.rest(std::time::Duration::from_secs(1));
         }
     }
-    Ok(boxed.map(|list| Results { held: Held::Boxed(list), native, in_r }))
+    Ok(held.map(|held| Results { held, native, in_r }))
 }
 
-fn list_for(boxed: &mut Option<Protected>, length: usize) -> Result<Sexp, Unwind> {
-    match boxed {
-        Some(list) => Ok(**list),
-        None => Ok(**boxed.insert(Sexp::allocate(Kind::List, length)?)),
+fn room<'h>(held: &'h mut Option<Held>, map: &dyn Form) -> Result<&'h mut Held, Unwind> {
+    match held {
+        Some(held) => Ok(held),
+        None => Ok(held.insert(Held::empty(map.calls().length, map.joins_doubles())?)),
     }
 }

@@ -3,8 +3,8 @@
 use alchemy_air::program::Over;
 use alchemy_air::tree::Name;
 
-use super::driver::Results;
 use super::margins::Apply;
+use super::results::Results;
 use super::simplify::{Flat, flat};
 use super::{Calls, MapKind};
 use crate::code::ascii_text;
@@ -23,8 +23,13 @@ pub trait Form {
         self.calls().frame
     }
 
+    /// Whether single doubles are good results that end up in one vector.
+    fn joins_doubles(&self) -> bool {
+        false
+    }
+
     /// Whether R may make this call for us. If not, the map ends before it.
-    fn may_call_in_r(&mut self, _index: usize, _so_far: Sexp) -> bool {
+    fn may_call_in_r(&mut self, _index: usize, _so_far: Option<Sexp>) -> bool {
         true
     }
 
@@ -33,8 +38,9 @@ pub trait Form {
         true
     }
 
-    /// Makes one call exactly as base's function would. `so_far` holds the results before it.
-    fn call_in_r(&mut self, index: usize, so_far: Sexp) -> Result<Sexp, Unwind>;
+    /// Makes one call exactly as base's function would. `so_far` holds the results before it, unless they are doubles
+    /// that are to be joined.
+    fn call_in_r(&mut self, index: usize, so_far: Option<Sexp>) -> Result<Sexp, Unwind>;
 
     fn finish(&mut self, results: Results) -> Result<Offer, Unwind>;
 }
@@ -185,7 +191,11 @@ impl Form for Lapply {
         self.outermost.1
     }
 
-    fn call_in_r(&mut self, index: usize, _: Sexp) -> Result<Sexp, Unwind> {
+    fn joins_doubles(&self) -> bool {
+        self.simplifier.is_some()
+    }
+
+    fn call_in_r(&mut self, index: usize, _: Option<Sexp>) -> Result<Sexp, Unwind> {
         call_on_element(self.calls.frame, index)
     }
 
@@ -263,10 +273,16 @@ impl Form for Vapply {
         "vapply"
     }
 
-    fn call_in_r(&mut self, index: usize, so_far: Sexp) -> Result<Sexp, Unwind> {
+    fn joins_doubles(&self) -> bool {
+        self.fits(Kind::Double, 1)
+    }
+
+    fn call_in_r(&mut self, index: usize, so_far: Option<Sexp>) -> Result<Sexp, Unwind> {
         // R would not have come to this call after a result that does not fit.
         let unchecked = std::mem::replace(&mut self.checked, index)..index;
-        if !unchecked.map(|at| so_far.element(at)).all(|result| self.fits(result.kind(), result.len())) {
+        if let Some(so_far) = so_far
+            && !unchecked.map(|at| so_far.element(at)).all(|result| self.fits(result.kind(), result.len()))
+        {
             let earlier = Sexp::list(&so_far.elements().take(index).collect::<Vec<_>>());
             self.combine_in_r(*earlier)?;
         }
@@ -348,11 +364,15 @@ impl Form for Mapply {
         if called_by(self.calls.frame, symbol!("Map")).is_some() { "Map" } else { "mapply" }
     }
 
+    fn joins_doubles(&self) -> bool {
+        self.name() == "mapply"
+    }
+
     fn outermost_frame(&self) -> Sexp {
         called_by(self.calls.frame, symbol!("Map")).unwrap_or(self.calls.frame)
     }
 
-    fn call_in_r(&mut self, index: usize, _: Sexp) -> Result<Sexp, Unwind> {
+    fn call_in_r(&mut self, index: usize, _: Option<Sexp>) -> Result<Sexp, Unwind> {
         r::force_and_call(self.aim(index), self.varying, self.calls.frame)
     }
 

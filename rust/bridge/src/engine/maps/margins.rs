@@ -1,8 +1,8 @@
 //! `apply`, whose own statements slice the matrix for the calls that R makes, and shape the result.
 
 use super::Calls;
-use super::driver::Results;
 use super::forms::{Form, ran};
+use super::results::Results;
 use super::simplify::flat;
 use crate::engine::Offer;
 use crate::hook::mentions;
@@ -49,7 +49,11 @@ impl Form for Apply {
         "apply"
     }
 
-    fn call_in_r(&mut self, index: usize, _: Sexp) -> Result<Sexp, Unwind> {
+    fn joins_doubles(&self) -> bool {
+        true
+    }
+
+    fn call_in_r(&mut self, index: usize, _: Option<Sexp>) -> Result<Sexp, Unwind> {
         let frame = self.calls.frame;
         if !std::mem::replace(&mut self.has_slices, true) {
             self.statements.slicing.iter().try_for_each(|&statement| r::eval(statement, frame).map(drop))?;

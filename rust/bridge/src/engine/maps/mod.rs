@@ -4,6 +4,7 @@ mod driver;
 mod forms;
 mod margins;
 mod packages;
+mod results;
 mod simplify;
 mod whole;
 
@@ -27,7 +28,7 @@ use super::site::Site;
 use super::unit::Unit;
 use crate::code;
 use crate::hook::is_user_env;
-use crate::r::{self, Kind, Protected, Sexp, Unwind};
+use crate::r::{self, Kind, Sexp, Unwind};
 
 /// How many maps of a function that cannot be native go by before it is looked at again.
 const OFFERS_SKIPPED: u32 = 100_000;
@@ -132,7 +133,7 @@ fn admit(calls: &Calls, name: &'static str, outermost_frame: Sexp) -> Option<(Rc
         return None;
     }
     let site = Site::find(identity(calls.function), name);
-    site.call.get_or_init(|| Protected::new(r::running_call(outermost_frame)));
+    site.note_call(|| r::running_call(outermost_frame));
     let arguments = calls.arguments.iter().map(|(name, over, _)| (name.clone(), *over)).collect();
     let unit = site.unit(&[], &Task::Map { arguments, passes_dots: calls.passes_dots });
     let setting = Setting { env: calls.frame, arguments: &[calls.function], assigns: false };

@@ -5,8 +5,8 @@ use std::iter::successors;
 
 use alchemy_air::program::Over;
 
-use super::driver::Results;
 use super::forms::{Form, flag, is_collection, tags, widens};
+use super::results::Results;
 use super::simplify::flat;
 use super::{Calls, wants_map};
 use crate::engine::Offer;
@@ -140,12 +140,16 @@ impl Form for Purrr {
         self.outermost
     }
 
-    fn may_call_in_r(&mut self, index: usize, so_far: Sexp) -> bool {
+    fn may_call_in_r(&mut self, index: usize, so_far: Option<Sexp>) -> bool {
         let mut unchecked = std::mem::replace(&mut self.checked, index)..index;
-        unchecked.all(|at| self.is_plain(so_far.element(at)))
+        so_far.is_none_or(|so_far| unchecked.all(|at| self.is_plain(so_far.element(at))))
     }
 
-    fn call_in_r(&mut self, index: usize, _: Sexp) -> Result<Sexp, Unwind> {
+    fn joins_doubles(&self) -> bool {
+        self.kind == Some(Kind::Double)
+    }
+
+    fn call_in_r(&mut self, index: usize, _: Option<Sexp>) -> Result<Sexp, Unwind> {
         let element = |collection: Sexp, index: Sexp| Sexp::call(symbol!("[["), &[collection, index]);
         let argument = |at: usize| match at {
             _ if self.is_pmap => element(*element(symbol!(".l"), *Sexp::from_integers(&[at as i32 + 1])), symbol!("i")),
@@ -244,11 +248,11 @@ impl Form for Foreach {
         r::caller(self.backend)
     }
 
-    fn may_call_in_r(&mut self, _: usize, _: Sexp) -> bool {
+    fn may_call_in_r(&mut self, _: usize, _: Option<Sexp>) -> bool {
         false
     }
 
-    fn call_in_r(&mut self, _: usize, _: Sexp) -> Result<Sexp, Unwind> {
+    fn call_in_r(&mut self, _: usize, _: Option<Sexp>) -> Result<Sexp, Unwind> {
         unreachable!("foreach makes its own calls")
     }
 

@@ -3,7 +3,7 @@
 use alchemy_air::shape::{Kind as Atom, Slot};
 use alchemy_air::value::{Data, Labels, List, Mode, Place, Value, Vector};
 
-use super::driver::Held;
+use super::results::Held;
 use crate::r::{Kind, Protected, Sexp, Unwind, symbol};
 use crate::values::{Builder, Row, Source};
 
@@ -21,7 +21,21 @@ pub struct Flat {
 
 /// `None` unless the results are all vectors of one length other than zero.
 pub fn flat(held: &Held, length: usize) -> Result<Option<Flat>, Unwind> {
-    let Held::Columns(entry, list) = held else { return Ok(None) };
+    let (entry, list) = match held {
+        Held::Columns(entry, list) => (entry, list),
+        Held::Doubles(values, count) if *count == length => {
+            let (values, first_names) = (values.clone(), Protected::new(Sexp::null()));
+            return Ok(Some(Flat {
+                values,
+                width: 1,
+                first_names,
+                has_names: false,
+                names_agree: true,
+                has_dim: false,
+            }));
+        }
+        _ => return Ok(None),
+    };
     let Value::Vector(element) = &*list.element else { return Ok(None) };
     if element.attributes.others.is_some() {
         return Ok(None);
