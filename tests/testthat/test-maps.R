@@ -146,3 +146,10 @@ test_that("the results of R's calls and native ones are joined, whatever R's are
     })))
   }
 })
+
+test_that("remainders of fractions are R's, for short and long divisors", {
+  expect_native(form = "mapply", {
+    grid <- expand.grid(a = c(sin(1:400) * 10^(1:400 %% 12 - 2), 1:20 / 10), b = c(1, 0.1, 0.75, 24, 2 * pi, -3, Inf))
+    remainders <- mapply(function(a, b) a %% b, grid$a, grid$b)
+  })
+})

@@ -11,6 +11,9 @@ pub extern "C" fn modulo(a: f64, b: f64) -> f64 {
     if let Some((_, remainder)) = divide_whole_numbers(a, b) {
         return remainder as f64;
     }
+    if let Some(remainder) = exact_remainder(a, b) {
+        return remainder;
+    }
     if b == 0.0 {
         return f64::NAN;
     }
@@ -55,6 +58,16 @@ fn divide_whole_numbers(a: f64, b: f64) -> Option<(i64, i64)> {
     let (quotient, remainder) = (a.checked_div(b)?, a.checked_rem(b)?);
     let rounded_up = i64::from(remainder != 0 && (remainder ^ b) < 0);
     Some((quotient - rounded_up, remainder + rounded_up * b))
+}
+
+/// The remainder of positive numbers where no step rounds, so that doubles give what long doubles do.
+fn exact_remainder(a: f64, b: f64) -> Option<f64> {
+    const HALF_THE_BITS: u32 = 26;
+    let quotient = (a / b) as u64;
+    // The product of two short numbers is exact, and so is its difference from a number less than twice as large.
+    let is_exact = quotient == 0 || (quotient >> HALF_THE_BITS == 0 && b.to_bits().trailing_zeros() > HALF_THE_BITS);
+    let remainder = a - quotient as f64 * b;
+    (is_exact && 0.0 < remainder && remainder < b).then_some(remainder)
 }
 
 fn signs_differ(a: f64, b: f64) -> bool {

@@ -2,6 +2,7 @@
 //! It knows neither AIR nor R's C API.
 
 mod buffer;
+mod copy;
 mod cores;
 mod frozen;
 mod host;
@@ -13,6 +14,7 @@ mod storage;
 mod worker;
 
 pub use buffer::{Buffer, Request};
+pub use copy::copy;
 pub use host::{ElementKind, Host};
 pub use schedule::{Chunk, FINISHED, Schedule};
 pub use storage::Storage;

@@ -96,15 +96,6 @@ impl<'run> Worker<'run> {
         to.take(from);
     }
 
-    /// # Safety
-    /// Both places must hold `bytes` bytes.
-    pub unsafe extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize) {
-        if bytes > 0 {
-            // SAFETY: the caller vouches for both places.
-            unsafe { to.copy_from(from, bytes) }
-        }
-    }
-
     /// A copy that lasts until the next reset, or null when memory runs out.
     ///
     /// # Safety
@@ -112,7 +103,7 @@ impl<'run> Worker<'run> {
     pub unsafe extern "C" fn freeze(&self, from: *const u8, bytes: usize) -> *mut u8 {
         let Some(to) = self.frozen.borrow_mut().take(&self.shared.arena, bytes) else { return std::ptr::null_mut() };
         // SAFETY: `take` gave this many bytes, and the caller vouches for `from`.
-        unsafe { Worker::copy(to, from, bytes) };
+        unsafe { crate::copy(to, from, bytes) };
         to
     }
 }

@@ -115,7 +115,7 @@ impl Lowering<'_, '_> {
     pub(super) fn copy(&mut self, to: Array, from: Memory, length: Operand, exit: Exit) {
         self.allocate(to, length, false, exit);
         let arguments = [self.first_element(Memory::Array(to)), self.first_element(from), self.bytes(from, length)];
-        self.call_address(Worker::copy as *const (), &arguments, &[]);
+        self.call_address(alchemy_runtime::copy as *const (), &arguments, &[]);
     }
 
     pub(super) fn hand_over(&mut self, to: Array, from: Array) {
