@@ -128,7 +128,7 @@ collect_unless_stuck <- function(job, progress, seconds) {
 
 # One row for each case: how it differs, whether plain R runs it without a condition, whether native code took part,
 # and why R did. A batch is small enough for the report to remember all of its sites.
-compare_cases <- function(cases, threads = 2L, patience = 60, batch_size = 300L) {
+compare_cases <- function(cases, threads = 2L, patience = 8, batch_size = 300L) {
   compare_batch <- function(batch) {
     progress <- tempfile()
     on.exit(unlink(progress))

@@ -26,11 +26,12 @@ test_that("odd corners are as in plain R", {
     empty <- c(a = 1)[0]
     zeros <- c(-0, 0, -0, 0, 0, -0)
     flags <- c(TRUE, FALSE)
+    level <- factor("a")
   })
   calls <- alist(
     0 - empty, empty - 0, 0 < empty, signif(0.1, numeric()), round(0.1, numeric()), any(NULL, na.rm = flags),
     sort(zeros, decreasing = 1), expm1(zeros), log1p(zeros), sin(zeros), tan(zeros), asin(zeros), atan(zeros),
-    sinh(zeros), tanh(zeros), asinh(zeros), atanh(zeros), log(2, empty)
+    sinh(zeros), tanh(zeros), asinh(zeros), atanh(zeros), log(2, empty), level || TRUE, TRUE && level
   )
   expect_same_and_native(cases_of(setup, calls), least_native_share = 0)
 })

@@ -69,7 +69,7 @@ pub const BUILTINS: &[Builtin] = &[
 fn short_circuit(caller: &mut dyn Caller, args: &Arguments<Promise>, op: Binary) -> Outcome<Value> {
     let (first, second) = (caller.force(*args.required(0)?)?, *args.required(1)?);
     let e = caller.emitter();
-    let first = e.number(&first)?;
+    let first = truth_operand(e, &first)?;
     let (missing, decided) = (e.missing(first), decides(e, op, first));
     caller.branch(decided, &mut |caller, decided| {
         if decided {
@@ -77,9 +77,13 @@ fn short_circuit(caller: &mut dyn Caller, args: &Arguments<Promise>, op: Binary)
         }
         let second = caller.force(second)?;
         let e = caller.emitter();
-        let second = e.number(&second)?;
+        let second = truth_operand(e, &second)?;
         Ok(if missing == Operand::FALSE { as_logical(e, second) } else { connect(e, op, first, second) }.into())
     })
+}
+
+fn truth_operand(e: &mut Emitter, value: &Value) -> Outcome<Scalar> {
+    if value.class() == Class::Factor { unsupported("`&&` or `||` is applied to a factor") } else { e.number(value) }
 }
 
 fn switch(caller: &mut dyn Caller, subject: Scalar, cases: &[Supplied<Promise>], at: usize) -> Outcome<Value> {
