@@ -12,7 +12,7 @@ struct context {
   int kind;
   sigjmp_buf jump;
   int protect_depth, eval_depth;
-  SEXP arguments, function, caller, call, frame;
+  SEXP arguments, function, caller, call, frame, exit_code;
 };
 
 enum { FUNCTION_CONTEXT = 4, BUILTIN_CONTEXT = 64, UNWIND_CONTEXT = 128 };
@@ -24,7 +24,7 @@ static bool layout_is_known;
 static SEXP check_layout(void *unused) {
   struct context *own = R_GlobalContext;
   layout_is_known = own->kind == UNWIND_CONTEXT && own->function == R_NilValue && own->caller == R_BaseEnv &&
-                    own->call == R_NilValue && own->frame == R_GlobalEnv;
+                    own->call == R_NilValue && own->frame == R_GlobalEnv && own->exit_code == R_NilValue;
   return R_NilValue;
 }
 
@@ -62,6 +62,12 @@ SEXP alchemy_running_function(SEXP frame) {
 SEXP alchemy_running_call(SEXP frame) {
   struct context *context = context_of(frame);
   return context ? context->call : R_NilValue;
+}
+
+/* Whether on.exit() has left code to run when the function in `frame` returns. */
+bool alchemy_has_exit_code(SEXP frame) {
+  struct context *context = context_of(frame);
+  return !context || context->exit_code != R_NilValue;
 }
 
 SEXP alchemy_caller(SEXP frame) {

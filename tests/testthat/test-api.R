@@ -37,7 +37,7 @@ test_that("nothing is offered while alchemy is disabled", {
   ]")))
   expect_not_offered(report, "701")
   expect_not_offered(report, "702")
-  expect_all_offered(report, 7030L)
+  expect_all_taken(report, 7030L)
 })
 
 test_that("alchemy.run() accelerates its expression and the functions that it calls, and no more", {
@@ -48,8 +48,8 @@ test_that("alchemy.run() accelerates its expression and the functions that it ca
     try(alchemy.run(stop("early")), silent = TRUE)
     SITES(7040)
   ]")))
-  expect_all_offered(report, 7010L)
-  expect_all_offered(report, 7020L)
+  expect_all_taken(report, 7010L)
+  expect_all_taken(report, 7020L)
   expect_not_offered(report, "703")
   expect_not_offered(report, "704")
 })

@@ -325,3 +325,12 @@ test_that("a loop in a function changes its own copy of an enclosing variable", 
     for (k in 1:3) x <- x + doubled()
   })
 })
+
+test_that("a traceback shows the line of a statement that R has run for native code", {
+  expect_native(form = "for", partly = TRUE, {
+    text <- c("function(n) {", "s <- 0", "for (i in 1:n) {", "s <- s + i", "if (i == n) line <- here()", "}", "line }")
+    here <- function() utils::getSrcLocation(sys.call())
+    line <- eval(parse(text = text, keep.source = TRUE))(50)
+    stopifnot(identical(line, 5L))
+  })
+})

@@ -73,3 +73,17 @@ test_that("an argument that only R can evaluate is forced first, once", {
     norm(noisy(1:9), noisy(9:1))
   })
 })
+
+test_that("code that a helper has left for the function's exit sees all its variables", {
+  expect_native(form = "vector", {
+    defer <- function(e) do.call(on.exit, list(substitute(e), TRUE), envir = parent.frame())
+    f <- function(x) {
+      defer(print(sum(a)))
+      a <- x * 2 + 1
+      b <- a * 2
+      b - a
+    }
+    a <- 0
+    f(1:500 / 4)
+  })
+})

@@ -13,6 +13,8 @@ use alchemy_air::typed::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::series::Evaluator;
+
 use crate::vector::short;
 
 /// Why an expression has no value.
@@ -38,6 +40,8 @@ pub struct Emitter<'a> {
     pub position: Option<Rc<Position>>,
     /// The call being emitted and the calls that led to it. Guesses are filed under it.
     pub place: Path,
+    /// That of the call being emitted, where it matters.
+    pub evaluator: Evaluator,
     pub compares_strings: bool,
     /// Whether no check so far stands for something that R would warn about or fail on.
     pub is_silent: bool,
@@ -72,6 +76,7 @@ impl<'a> Emitter<'a> {
             exits: Vec::new(),
             position: None,
             place: Path::default(),
+            evaluator: Evaluator::default(),
             compares_strings: false,
             is_silent: true,
             negated: Vec::new(),

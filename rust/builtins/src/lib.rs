@@ -13,6 +13,7 @@ mod gaps;
 mod routines;
 mod scalar;
 pub mod select;
+pub mod series;
 mod storage;
 mod subscript;
 pub mod table;

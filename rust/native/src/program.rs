@@ -28,7 +28,7 @@ pub struct Program {
     pub function_table: Box<[AtomicPtr<u8>]>,
     pub sites: Box<[Site]>,
     /// The kernel's body, then its functions.
-    executables: OnceLock<Vec<Executable>>,
+    executables: OnceLock<Result<Vec<Executable>, String>>,
 }
 
 /// A skeleton whose body is a function of its own.
@@ -64,16 +64,29 @@ impl Program {
             executables: OnceLock::new(),
             kernel,
         });
-        let units = [Unit::Kernel].into_iter().chain(program.kernel.functions.iter().map(Unit::Function));
-        let executables = units.map(|unit| lower::compile(&program, unit)).collect::<Result<Vec<_>, _>>()?;
-        for (entry, executable) in program.function_table.iter().zip(&executables[1..]) {
+        let needed: Vec<_> = program.sites.iter().filter(|site| site.inline_below.is_none()).collect();
+        // The threads that the skeletons will need can generate their code meanwhile.
+        pool::share_tasks(1 + needed.len(), |task| {
+            // Failures are kept, and reported below.
+            let _ = if task == 0 { program.executables().err() } else { needed[task - 1].chunk(&program).err() };
+        });
+        for (entry, executable) in program.function_table.iter().zip(&program.executables()?[1..]) {
             entry.store(executable.address().cast_mut(), Ordering::Relaxed);
         }
-        program.executables.get_or_init(|| executables);
-        for site in program.sites.iter().filter(|site| site.inline_below.is_none()) {
-            site.chunk(&program)?;
-        }
+        needed.into_iter().try_for_each(|site| site.chunk(&program).map(drop))?;
         Ok(program)
+    }
+
+    fn executables(&self) -> Result<&[Executable], &str> {
+        let units = [Unit::Kernel].into_iter().chain(self.kernel.functions.iter().map(Unit::Function));
+        let compiled = self.executables.get_or_init(|| units.map(|unit| self.generate(unit)).collect());
+        compiled.as_deref().map_err(String::as_str)
+    }
+
+    /// It may run on any thread, or beneath machine code, so it must not unwind.
+    fn generate(&self, unit: Unit) -> Result<Executable, String> {
+        let outcome = catch_unwind(AssertUnwindSafe(|| lower::compile(self, unit)));
+        outcome.unwrap_or_else(|_| Err("the code generator panicked".to_owned()))
     }
 
     /// `None` for a skeleton that always runs inline.
@@ -84,7 +97,7 @@ impl Program {
     /// # Safety
     /// The worker's storage must have this program's layout, and the kernel must be sound for its contents.
     pub unsafe fn run(&self, worker: &Worker) -> i64 {
-        let body = self.executables.get().expect("the program is compiled")[0].address();
+        let body = self.executables().expect("the program is compiled")[0].address();
         // SAFETY: `Unit::Kernel` has this signature, and the caller vouches for the rest.
         unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(&Worker) -> i64>(body)(worker) }
     }
@@ -130,8 +143,7 @@ impl Site {
     }
 
     fn chunk(&self, program: &Program) -> Result<Chunk, &str> {
-        let compile = || catch_unwind(AssertUnwindSafe(|| lower::compile(program, Unit::Chunk(self))));
-        let compiled = self.chunk.get_or_init(|| compile().unwrap_or(Err("the code generator panicked".to_owned())));
+        let compiled = self.chunk.get_or_init(|| program.generate(Unit::Chunk(self)));
         let address = compiled.as_ref().map_err(String::as_str)?.address();
         // SAFETY: `Unit::Chunk` has this signature.
         Ok(unsafe { std::mem::transmute::<*const u8, Chunk>(address) })

@@ -1,6 +1,6 @@
 //! Copies memory. A long copy is shared among the threads, since one core cannot use all of the bandwidth.
 
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::pool;
 
@@ -13,17 +13,15 @@ const PIECES_FOR_EACH_THREAD: usize = 2;
 pub unsafe extern "C" fn copy(to: *mut u8, from: *const u8, bytes: usize) {
     if bytes >= WORTH_SHARING_BYTES && to.addr().abs_diff(from.addr()) >= bytes {
         let piece = bytes.div_ceil(PIECES_FOR_EACH_THREAD * pool::threads());
-        let (to, from, next) = (AtomicPtr::new(to), AtomicPtr::new(from.cast_mut()), AtomicUsize::new(0));
-        let job = |_| {
-            while let Some(start) = Some(next.fetch_add(piece, Relaxed)).filter(|&start| start < bytes) {
-                // SAFETY: the piece lies within both places, which are apart, and only this thread has claimed it.
-                unsafe {
-                    let (to, from) = (to.load(Relaxed).add(start), from.load(Relaxed).add(start));
-                    to.copy_from_nonoverlapping(from, piece.min(bytes - start));
-                }
+        let (to, from) = (AtomicPtr::new(to), AtomicPtr::new(from.cast_mut()));
+        pool::share_tasks(bytes.div_ceil(piece), |number| {
+            let start = number * piece;
+            // SAFETY: the piece lies within both places, which are apart, and no other task has it.
+            unsafe {
+                let (to, from) = (to.load(Relaxed).add(start), from.load(Relaxed).add(start));
+                to.copy_from_nonoverlapping(from, piece.min(bytes - start));
             }
-        };
-        pool::share(&job, pool::threads(), false);
+        });
     } else if bytes > 0 {
         // SAFETY: the caller vouches for both places.
         unsafe { to.copy_from(from, bytes) }

@@ -46,6 +46,13 @@ pub fn shutdown() {
     }
 }
 
+/// Runs each of a few tasks once, on whichever thread is free first. A task must not unwind.
+pub fn share_tasks(count: usize, task: impl Fn(usize) + Sync) {
+    let next = AtomicUsize::new(0);
+    let job = |_| std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&at| at < count).for_each(&task);
+    if count > 1 { share(&job, count, false) } else { job(0) }
+}
+
 /// Runs the job on this thread, with seat zero, and on as many of the other seats as threads arrive for.
 pub(crate) fn share(job: Job, seats: usize, all_attend: bool) {
     let Ok(mut slot) = POOL.try_lock() else { return job(0) };

@@ -13,8 +13,8 @@ use super::questions::Setting;
 use super::settings::is_eager;
 use super::site::Site;
 use super::unit::{Attempt, Effort};
-use crate::r::{self, Protected, Sexp, Unwind, symbol};
-use crate::{code, hook};
+use crate::code;
+use crate::r::{self, Protected, Sexp, Unwind};
 
 /// A site that is offered this often is in hot code, since the hook lets a declined one sleep between offers.
 const OFFERS_WHEN_HOT: u64 = 8;
@@ -73,13 +73,11 @@ fn evaluate(site: &Site, statement: &Rc<Node>, env: Sexp) -> Result<Offer, Unwin
 /// Whether the function that is running in `env` ends with this statement, and nothing can look at its variables then.
 fn is_last_look(last: &Node, env: Sexp) -> bool {
     let function = r::running_function(env);
-    if function.is_null() || env.references() > 0 {
+    if function.is_null() || env.references() > 0 || r::has_exit_code(env) {
         return false;
     }
     let body = function.body();
-    let ends_with_it =
-        body.callee_name() == Some("{") && body.items().last().map(|item| item.value) == Some(code::source(last));
-    ends_with_it && !hook::mentions(body, symbol!("on.exit"))
+    body.callee_name() == Some("{") && body.items().last().map(|item| item.value) == Some(code::source(last))
 }
 
 fn attempt(site: &Site, statements: &[Rc<Node>], env: Sexp, is_body: bool) -> Result<Outcome, Unwind> {
@@ -125,7 +123,7 @@ fn attempt(site: &Site, statements: &[Rc<Node>], env: Sexp, is_body: bool) -> Re
         let mut entry = match unit.enter(site, setting, effort)? {
             Attempt::Force(forcing) => {
                 force(forcing)?;
-                if forcing.is_default && env.references() > 0 {
+                if forcing.is_default && env.references() > 0 || r::has_exit_code(env) {
                     unit = site.unit(statements, &Task::Expression { assigns: true });
                 }
                 continue;

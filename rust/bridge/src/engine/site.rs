@@ -153,6 +153,7 @@ impl Site {
             return Ok(code);
         }
         let code = hook::instrument(code::source(node), env, known.is_some())?;
+        let code = hook::with_source_line(code, code::source(node), *self.code);
         let runs = known.map_or(0, |(_, runs)| runs);
         Ok(self.prepared.borrow_mut().entry(Rc::as_ptr(node)).insert_entry((code, runs)).get().0.get())
     }

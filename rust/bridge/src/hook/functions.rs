@@ -109,8 +109,7 @@ pub fn is_marked(function: Sexp) -> bool {
 
 /// The closure that is running in `frame`.
 pub fn running(frame: Sexp) -> Option<Sexp> {
-    // SAFETY: it only compares the frame's address, and returns a live object.
-    Some(unsafe { Sexp::from_raw(ffi::alchemy_running_function(frame.raw())) }).filter(|f| f.kind() == Kind::Closure)
+    Some(crate::r::running_function(frame)).filter(|function| !function.is_null())
 }
 
 impl Function {

@@ -14,6 +14,7 @@ mod bytecode;
 mod cache;
 mod console;
 mod evals;
+mod evaluators;
 mod folding;
 mod full;
 mod functions;
@@ -26,20 +27,29 @@ mod sleep;
 mod syntax;
 
 pub use bytecode::{refuse_sequence, test_condition};
+pub use evaluators::r_compiles_loops;
 pub use folding::folds_negative_zero;
 pub use session::{call_package, is_user_env, set_eager};
 
-use crate::r::{Protected, Sexp, Unwind};
+use crate::r::{Kind, Protected, Sexp, Unwind};
 
-/// Code to evaluate in `env` in place of `expr`, with the sites inside it offered but not `expr` itself.
+/// Code to evaluate in `env` in place of `expr`, a loop or a part of one, with the sites inside it offered but not `expr` itself.
 /// `hot` asks for the full tier, which is compiled once for each address of `expr`.
 pub fn instrument(expr: Sexp, env: Sexp, hot: bool) -> Result<Protected, Unwind> {
     if !syntax::is_supported(expr) {
         Ok(Protected::new(expr))
-    } else if hot {
+    } else if evaluators::needs_bytecode(expr, env).unwrap_or(hot) {
         full::compile_expression(expr, env, Sexp::null())
     } else {
         quick::Place { env, srcref: Sexp::null(), reach: syntax::Reach::Declined }.code_for(expr)
+    }
+}
+
+/// Makes `code`, which stands for `part` of `whole`, show the line of `part` in tracebacks.
+pub fn with_source_line(code: Protected, part: Sexp, whole: Sexp) -> Protected {
+    match syntax::locate(whole, part).filter(|_| part.kind() == Kind::Call) {
+        Some((block, srcref)) => syntax::block_like(block, &[*code], &[srcref]),
+        None => code,
     }
 }
 

@@ -6,7 +6,7 @@
 
 use super::cache::Cache;
 use super::syntax::{self, Reach, Role, Work};
-use super::{bytecode, full, functions, offers};
+use super::{bytecode, evaluators, full, functions, offers};
 use crate::engine::SiteKind;
 use crate::r::{self, Binding, Exit, Kind, Protected, Sexp, Unwind, ffi, symbol};
 
@@ -194,6 +194,9 @@ impl Place {
             && let Some(exit) = offers::site(SiteKind::Loop, call, self.env)?
         {
             return Ok(exit);
+        }
+        if evaluators::needs_bytecode(call, self.env) == Some(false) {
+            return Ok(self.interpret(call));
         }
         let mut code = full::compile_expression(call, self.env, self.srcref)?;
         if self.env == Sexp::global_env() && syntax::has_own_return(call) {

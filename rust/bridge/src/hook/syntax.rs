@@ -268,6 +268,19 @@ pub fn statement_srcref(block: Sexp, position: usize) -> Sexp {
     srcrefs.map_or(Sexp::null(), |list| list.element(position))
 }
 
+/// The innermost block in `whole` that has `part` in a statement with a source reference, and that reference.
+pub fn locate(whole: Sexp, part: Sexp) -> Option<(Sexp, Sexp)> {
+    let mut found = None;
+    contains(whole, &mut |block| {
+        if role(block) == Some(Role::Block) && !statement_srcref(block, 0).is_null() {
+            let position = block.items().position(|item| contains(item.value, &mut |inner| inner == part));
+            found = position.map(|position| (block, statement_srcref(block, position))).or(found);
+        }
+        false
+    });
+    found
+}
+
 /// A `{` call of other statements, with source references if `block` has them.
 pub fn block_like(block: Sexp, statements: &[Sexp], srcrefs: &[Sexp]) -> Protected {
     let copy = Sexp::call(block.car(), statements);

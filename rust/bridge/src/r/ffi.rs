@@ -71,5 +71,6 @@ unsafe extern "C" {
     pub fn alchemy_evaluation_depth() -> c_int;
     pub fn alchemy_running_call(frame: SEXP) -> SEXP;
     pub fn alchemy_running_function(frame: SEXP) -> SEXP;
+    pub fn alchemy_has_exit_code(frame: SEXP) -> bool;
     pub fn alchemy_unwind_protect(run: extern "C" fn(*mut c_void), data: *mut c_void, token: SEXP) -> bool;
 }

@@ -5,7 +5,15 @@ use super::{Kind, Sexp, Unwind, ffi, symbol, unwind_protect};
 /// The closure that is running in `frame`, or `NULL`.
 pub fn running_function(frame: Sexp) -> Sexp {
     // SAFETY: it only compares addresses.
-    Sexp(unsafe { ffi::alchemy_running_function(frame.0) })
+    let function = Sexp(unsafe { ffi::alchemy_running_function(frame.0) });
+    // `eval` runs in the environment that it is given, as a builtin.
+    if function.kind() == Kind::Closure { function } else { Sexp::null() }
+}
+
+/// Whether code may still run in `frame` after its function has returned.
+pub fn has_exit_code(frame: Sexp) -> bool {
+    // SAFETY: it only compares addresses.
+    unsafe { ffi::alchemy_has_exit_code(frame.0) }
 }
 
 /// The call that is running in `frame`, or `NULL`.

@@ -22,7 +22,8 @@ mod vector;
 pub use binding::{Binding, dots, find_function, is_locked, lookup, peek};
 pub use entry::{Exit, entry, entry_then};
 pub use frames::{
-    caller, colon, define, force_and_call, headroom, interrupt_flag, running_call, running_function, stack_left,
+    caller, colon, define, force_and_call, has_exit_code, headroom, interrupt_flag, running_call, running_function,
+    stack_left,
 };
 pub(crate) use language::symbol;
 pub use language::{Item, Items};

@@ -1,8 +1,6 @@
 //! The Math group and the special functions. Each is the running R's own, or the libm's that R calls.
 
-use std::sync::LazyLock;
-
-use alchemy_air::typed::{Binary, Op, Operand, Range, Routine, Unary};
+use alchemy_air::typed::{Binary, Operand, Range, Routine, Unary};
 use alchemy_air::value::{Attributes, Mode, Value, Vector};
 use alchemy_numerics::REFUSED;
 
@@ -11,7 +9,7 @@ use crate::arguments::Arguments;
 use crate::routines::{NEEDS_R, rmath, routine};
 use crate::scalar::NA_DOUBLE;
 use crate::table::Builtin;
-use crate::{Emitter, Outcome, Scalar};
+use crate::{Emitter, Outcome, Scalar, series};
 
 /// Describes a function of the C library, with its batch version if there is one.
 macro_rules! libm {
@@ -29,11 +27,15 @@ macro_rules! of_one {
     };
 }
 
-/// A function of the C library for which R may have a series: see [`away_from_series`].
+/// A function of the C library for which R may have a [`series`].
 macro_rules! with_series {
-    ($name:ident, $low:literal..$high:literal) => {
+    ($name:ident) => {
         Builtin::element_wise(stringify!($name), &["x"], |e, args| {
-            unary(e, args, |e, x| away_from_series(e, libm!($name), x, Range::new($low, $high)))
+            let argument = e.numbers(args.required(0)?)?;
+            unary(e, args, |e, x| {
+                let of_libm = e.call_scalars(libm!($name), &[x]);
+                series::correct(e, stringify!($name), &argument, x, of_libm)
+            })
         })
     };
 }
@@ -69,9 +71,9 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::element_wise("signif", &["x", "digits"], |e, args| {
         to_digits(e, args, args.get(1), 6.0, rmath!(c"Rf_fprec", |x, digits| true))
     }),
-    with_series!(exp, -56..-26),
-    with_series!(expm1, -54..-51),
-    with_series!(log1p, -54..-51),
+    with_series!(exp),
+    with_series!(expm1),
+    with_series!(log1p),
     of_one!("log2", libm!(log2)),
     of_one!("log10", libm!(log10)),
     Builtin::element_wise("log", &["x", "base"], |e, args| match args.get(1) {
@@ -82,21 +84,21 @@ pub const BUILTINS: &[Builtin] = &[
             recycled(e, routine!(log_to_base), &arguments, &[])
         }
     }),
-    with_series!(sin, -27..-25),
-    with_series!(cos, -28..-12),
-    with_series!(tan, -27..-25),
+    with_series!(sin),
+    with_series!(cos),
+    with_series!(tan),
     of_one!("cospi", rmath!(c"cospi", |x| true)),
     of_one!("sinpi", rmath!(c"sinpi", |x| true)),
     of_one!("tanpi", rmath!(c"Rtanpi", |x| true)),
-    with_series!(asin, -27..-25),
+    with_series!(asin),
     of_one!("acos", libm!(acos)),
-    with_series!(atan, -27..-25),
-    with_series!(sinh, 0..0),
+    with_series!(atan),
+    with_series!(sinh),
     of_one!("cosh", libm!(cosh)),
-    with_series!(tanh, 0..0),
-    with_series!(asinh, 0..0),
+    with_series!(tanh),
+    with_series!(asinh),
     of_one!("acosh", libm!(acosh)),
-    with_series!(atanh, 0..0),
+    with_series!(atanh),
     of_two!("atan2", ["y", "x"], routine!(arc_tangent)),
     of_one!("gamma", rmath!(c"Rf_gammafn", |x| x > 1e-300 && x < 171.0)),
     of_one!("lgamma", rmath!(c"Rf_lgammafn", |x| x > 1e-300)),
@@ -180,25 +182,6 @@ fn unary(
         without_new_nan(e, result, missing)?;
         Ok(Scalar::double(e.select(missing, real, result)).or_na(x.na))
     })
-}
-
-/// From 4.6 on, R takes a short series for small arguments, though not for a scalar in bytecode. That loses the sign
-/// of a zero, and changes the last bit for sizes between these powers of two.
-fn away_from_series(e: &mut Emitter, routine: Routine, x: Operand, powers: Range) -> Outcome<Operand> {
-    const REASON: &str = "the result for a small number depends on how R evaluates the function";
-    // SAFETY: the name ends in NUL.
-    static IS_R_4_6: LazyLock<bool> =
-        LazyLock::new(|| unsafe { !libc::dlsym(libc::RTLD_DEFAULT, c"R_GetBindingType".as_ptr()).is_null() });
-    if *IS_R_4_6 && !matches!(e.definition(x), Some(Op::Unary(Unary::IntToReal, _))) {
-        let (bits, size) = (e.unary(Unary::RealBits, x), e.unary(Unary::Abs, x));
-        let negative_zero = e.equal(bits, Operand::Int((-0.0f64).to_bits() as i64));
-        let [low, high] = [powers.low, powers.high].map(|power| Operand::real(2f64.powi(power as i32)));
-        let (above, below) = (e.less(low, size), e.less_or_equal(size, high));
-        let inexact = e.and(above, below);
-        let differs = e.or(negative_zero, inexact);
-        e.forbid(differs, REASON)?;
-    }
-    Ok(e.call_scalars(routine, &[x]))
 }
 
 fn without_new_nan(e: &mut Emitter, result: Operand, missing: Operand) -> Outcome<()> {

@@ -2,18 +2,19 @@
 
 use std::rc::Rc;
 
-use alchemy_air::services::Question;
+use alchemy_air::services::{Answer, Question};
 use alchemy_air::tree::{FuncDef, Node, ParamExpr};
 use alchemy_air::value::Value;
 use alchemy_builtins::arguments::{Arguments, DOTS, Supplied, match_arguments};
 use alchemy_builtins::caller::{Caller, Promise};
 use alchemy_builtins::functions::{complex, formal_names};
+use alchemy_builtins::series::{self, Evaluator};
 use alchemy_builtins::table::{self, Builtin, Meaning, REFUSED};
 use alchemy_builtins::{Outcome, unsupported};
 
 use super::evaluate::Use;
 use super::promises::Role;
-use super::scopes::Enclosure;
+use super::scopes::{Enclosure, SITE};
 use super::{Specialiser, not_compiled};
 
 const IMPLICIT_CLASSES: [&str; 7] = ["default", "numeric", "double", "integer", "logical", "character", "matrix"];
@@ -93,8 +94,29 @@ impl Specialiser<'_, '_> {
         if chooses {
             self.force_assigned_arguments(node);
         }
+        let is_inlined_by_r = |name: &&str| funcexpr.as_name().is_some_and(|called| **called == **name);
+        if builtin.map(|builtin| builtin.name).filter(is_inlined_by_r).and_then(series::limit).is_some()
+            && let ([Supplied { value: Some(only), .. }], [written]) = (&arguments[..], params)
+            && written.value.as_symbol().is_none_or(|name| &**name != DOTS)
+        {
+            self.force(*only)?;
+            self.e.evaluator = self.evaluator();
+        }
         self.e.place = self.place_of(node);
-        self.apply(function, arguments)
+        let value = self.apply(function, arguments);
+        self.e.evaluator = Evaluator::default();
+        value
+    }
+
+    /// R compiles most functions by their second call, but a vector expression may run only once.
+    fn evaluator(&mut self) -> Evaluator {
+        if self.is_expression {
+            Evaluator::Unknown
+        } else if self.scope != SITE || matches!(self.e.services.ask(Question::CompilesLoops).answer, Answer::Yes) {
+            Evaluator::Bytecode
+        } else {
+            Evaluator::Builtin
+        }
     }
 
     fn syntax(&mut self, node: &Rc<Node>, name: &str, params: &[ParamExpr], usage: Use) -> Outcome<Value> {

@@ -113,6 +113,7 @@ struct Specialiser<'a, 'f> {
     instances: recursion::Instances,
     /// Whether the site's variables are kept up to date statement by statement.
     commits: bool,
+    is_expression: bool,
     /// Whether they are handed to R at the end instead.
     shows_variables: bool,
     remainder: Vec<Remainder>,
@@ -152,6 +153,7 @@ impl<'a, 'f> Specialiser<'a, 'f> {
             activations: Vec::new(),
             instances: recursion::Instances::default(),
             commits: false,
+            is_expression: false,
             shows_variables: false,
             remainder: Vec::new(),
             context: Path::default(),

@@ -19,6 +19,7 @@ use super::scopes::{Binding, SITE};
 impl Specialiser<'_, '_> {
     pub(super) fn run(mut self, program: &Program) -> Outcome<Specialised> {
         self.commits = matches!(program.task, Task::Statements | Task::Iterations);
+        self.is_expression = matches!(program.task, Task::Expression { .. });
         self.shows_variables = program.task == Task::Expression { assigns: true };
         program.code.iter().for_each(|statement| statement.collect_assigned(&mut self.scopes[SITE.0].assigned));
         for name in self.scopes[SITE.0].assigned.clone() {
