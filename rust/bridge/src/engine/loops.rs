@@ -271,7 +271,7 @@ impl Walker<'_> {
     }
 
     fn finish_in_r(&mut self, rest_of_loop: Sexp) -> Result<(), Unwind> {
-        r::eval(*hook::instrument(rest_of_loop, self.env, true)?, self.env).map(drop)
+        r::eval(*hook::instrument(rest_of_loop, *self.site.code, self.env, true)?, self.env).map(drop)
     }
 
     /// Begins a statement. R runs it only if it has no statements inside it.

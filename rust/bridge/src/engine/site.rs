@@ -152,8 +152,7 @@ impl Site {
         if let Some((code, _)) = known.filter(|&(_, runs)| runs != RUNS_WHEN_HOT) {
             return Ok(code);
         }
-        let code = hook::instrument(code::source(node), env, known.is_some())?;
-        let code = hook::with_source_line(code, code::source(node), *self.code);
+        let code = hook::instrument(code::source(node), *self.code, env, known.is_some())?;
         let runs = known.map_or(0, |(_, runs)| runs);
         Ok(self.prepared.borrow_mut().entry(Rc::as_ptr(node)).insert_entry((code, runs)).get().0.get())
     }

@@ -33,24 +33,20 @@ pub use session::{call_package, is_user_env, set_eager};
 
 use crate::r::{Kind, Protected, Sexp, Unwind};
 
-/// Code to evaluate in `env` in place of `expr`, a loop or a part of one, with the sites inside it offered but not `expr` itself.
-/// `hot` asks for the full tier, which is compiled once for each address of `expr`.
-pub fn instrument(expr: Sexp, env: Sexp, hot: bool) -> Result<Protected, Unwind> {
+/// Code to evaluate in `env` in place of `expr`, a part of the loop `whole`, with the sites inside it offered but not
+/// `expr` itself. `hot` asks for the full tier, which is compiled once for each address of `expr`.
+pub fn instrument(expr: Sexp, whole: Sexp, env: Sexp, hot: bool) -> Result<Protected, Unwind> {
     if !syntax::is_supported(expr) {
-        Ok(Protected::new(expr))
-    } else if evaluators::needs_bytecode(expr, env).unwrap_or(hot) {
-        full::compile_expression(expr, env, Sexp::null())
-    } else {
-        quick::Place { env, srcref: Sexp::null(), reach: syntax::Reach::Declined }.code_for(expr)
+        return Ok(Protected::new(expr));
     }
-}
-
-/// Makes `code`, which stands for `part` of `whole`, show the line of `part` in tracebacks.
-pub fn with_source_line(code: Protected, part: Sexp, whole: Sexp) -> Protected {
-    match syntax::locate(whole, part).filter(|_| part.kind() == Kind::Call) {
-        Some((block, srcref)) => syntax::block_like(block, &[*code], &[srcref]),
-        None => code,
+    let location = syntax::locate(whole, expr).filter(|_| expr.kind() == Kind::Call);
+    let srcref = location.map_or(Sexp::null(), |(_, srcref)| srcref);
+    if evaluators::needs_bytecode(expr, env).unwrap_or(hot) {
+        return full::compile_expression(expr, env, srcref);
     }
+    let code = quick::Place { env, srcref, reach: syntax::Reach::Declined }.code_for(expr)?;
+    // The interpreter takes the line for tracebacks from the block around a statement.
+    Ok(location.map_or_else(|| code.clone(), |(block, _)| syntax::block_like(block, &[*code], &[srcref])))
 }
 
 pub fn mentions(expr: Sexp, symbol: Sexp) -> bool {
