@@ -63,14 +63,7 @@ impl Specialiser<'_, '_> {
         self.force_ahead(node);
         let (label, position, place) = (self.e.kernel.new_label(), self.e.position.clone(), place.child("first round"));
         let residents = assigned_in(node).into_iter().map(|name| self.expect_home(place, name)).collect();
-        self.loops.push(OpenLoop {
-            scope: self.scope,
-            place,
-            label,
-            round: None,
-            residents,
-            entry: self.state.clone(),
-        });
+        self.enter_loop(place, label, residents);
         self.e.open();
         self.e.open();
         let (mut outcome, after_first_round) = match first_round(self) {
@@ -94,6 +87,17 @@ impl Specialiser<'_, '_> {
         self.e.position = position;
         self.close_loop();
         Ok(())
+    }
+
+    fn enter_loop(&mut self, place: Path, label: Label, residents: Rc<[Resident]>) {
+        self.loops.push(OpenLoop {
+            scope: self.scope,
+            place,
+            label,
+            round: None,
+            residents,
+            entry: self.state.clone(),
+        });
     }
 
     /// Where a variable will be after the first round, whatever it is before.
@@ -125,14 +129,7 @@ impl Specialiser<'_, '_> {
         let place = self.place_of(node);
         let residents =
             assigned_in(node).into_iter().map(|name| self.settle(place, name)).collect::<Outcome<Rc<[_]>>>()?;
-        self.loops.push(OpenLoop {
-            scope: self.scope,
-            place,
-            label,
-            round: None,
-            residents,
-            entry: self.state.clone(),
-        });
+        self.enter_loop(place, label, residents);
         self.e.open();
         self.fetch_residents();
         Ok(())
