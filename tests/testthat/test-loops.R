@@ -334,3 +334,13 @@ test_that("a traceback shows the line of a statement that R has run for native c
     stopifnot(identical(line, 5L))
   })
 })
+
+test_that("a loop is not compiled for work that is all in statements that R must run", {
+  rows <- expect_exact(eager = FALSE, {
+    words <- lapply(1:300, function(i) c("a b", "c d"))
+    for (pair in words) widths <- sapply(pair, function(text) 1 + 2 * nchar(toupper(text)) / 3 - 4)
+  })
+  loop <- rows[rows$form == "for", ]
+  expect_identical(loop$backend, "r")
+  expect_identical(loop$seconds, 0)
+})

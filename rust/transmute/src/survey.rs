@@ -15,6 +15,8 @@ const MOST_FUNCTIONS_DEEP: usize = 12;
 pub struct Survey {
     /// Roughly how many operations that could be native one run of the code takes.
     pub weight: f64,
+    /// The part of the weight that is in statements with an obstacle, which R runs whole.
+    pub weight_in_r: f64,
     /// Something that only R can do, and that every run meets.
     pub obstacle: Option<Rc<str>>,
     /// Whether there is a loop or a map, so that the weight may be far too low.
@@ -24,7 +26,8 @@ pub struct Survey {
 
 /// Surveys statements, or else the function that is argument 0.
 pub fn survey(code: &[Rc<Node>], services: &mut dyn Services) -> Survey {
-    let mut surveyor = Surveyor { services, found: Survey::default(), callers: Vec::new(), locals: Vec::new() };
+    let mut surveyor =
+        Surveyor { services, found: Survey::default(), obstacles: 0, callers: Vec::new(), locals: Vec::new() };
     let context = Context { environment: Environment::Site, rounds: 1.0, certain: true };
     if code.is_empty() {
         surveyor.function(Question::Argument(0), "the function", context);
@@ -45,6 +48,7 @@ struct Context {
 struct Surveyor<'s> {
     services: &'s mut dyn Services,
     found: Survey,
+    obstacles: usize,
     callers: Vec<*const FuncDef>,
     /// The names that the code itself binds, whose values cannot be looked up.
     locals: Vec<Name>,
@@ -53,13 +57,21 @@ struct Surveyor<'s> {
 impl Surveyor<'_> {
     fn block(&mut self, statements: &[Rc<Node>], mut context: Context) {
         for statement in statements {
+            let (weight, weight_in_r, obstacles) = (self.found.weight, self.found.weight_in_r, self.obstacles);
             self.node(statement, context);
+            if self.obstacles > obstacles
+                && !statement.is_loop()
+                && !matches!(statement.expr, Expr::BlockStmt(_) | Expr::IfStmt { .. })
+            {
+                self.found.weight_in_r = weight_in_r + self.found.weight - weight;
+            }
             let leaves = |node: &Node| matches!(node.function_name(), Some("break" | "next" | "return"));
             context.certain = context.certain && !statement.contains(&mut |node| leaves(node));
         }
     }
 
     fn obstacle(&mut self, context: Context, describe: impl FnOnce() -> String) {
+        self.obstacles += usize::from(context.certain);
         if context.certain && self.found.obstacle.is_none() {
             self.found.obstacle = Some(describe().into());
         }
@@ -78,7 +90,7 @@ impl Surveyor<'_> {
             }
             Expr::ForStmt { sequence, body, .. } => {
                 self.node(sequence, context);
-                self.node(body, repeatedly);
+                self.block(&body.statements(), repeatedly);
             }
             Expr::WhileStmt { .. } | Expr::RepeatStmt { .. } => {
                 node.children().into_iter().for_each(|part| self.node(part, repeatedly));

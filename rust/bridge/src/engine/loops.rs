@@ -82,8 +82,10 @@ pub fn offer(code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
         if hides_jump(root, true) {
             return Ok(site.refuse("`break` or `next` is part of an expression"));
         }
-        if let Some(obstacle) =
-            survey.obstacle.as_ref().filter(|_| survey.weight < cost::OPERATIONS_WORTH_AN_EXIT && !is_eager())
+        if let Some(obstacle) = survey
+            .obstacle
+            .as_ref()
+            .filter(|_| survey.weight - survey.weight_in_r < cost::OPERATIONS_WORTH_AN_EXIT && !is_eager())
         {
             return Ok(site.refuse(obstacle));
         }
