@@ -7,8 +7,8 @@ dot_call <- function(buffer) {
 }
 
 # Runs `call` unless the engine takes the map. Then the engine's value is the function's if `returns`.
-# `mapped` is the variable that holds the mapped function, if one does.
-put_map_offer <- function(kind, returns, mapped, call, buffer, context, stock) {
+# `mapped` is the variable that holds the mapped function, if one does, and `over` the one whose elements it gets.
+put_map_offer <- function(kind, returns, mapped, over, call, buffer, context, stock) {
   op <- .getNamespace("compiler")
   plain <- buffer$makelabel()
   end <- if (!returns && !context$tailcall) buffer$makelabel()
@@ -16,7 +16,9 @@ put_map_offer <- function(kind, returns, mapped, call, buffer, context, stock) {
   if (is.null(mapped)) {
     buffer$putcode(op$POP.OP)
   } else {
-    buffer$putcode(op$GETVAR.OP, buffer$putconst(mapped), op$DOTCALL.OP, dot_call(buffer), 1L)
+    buffer$putcode(op$GETVAR.OP, buffer$putconst(mapped))
+    if (is.null(over)) buffer$putcode(op$LDNULL.OP) else buffer$putcode(op$GETVAR.OP, buffer$putconst(over))
+    buffer$putcode(op$DOTCALL.OP, dot_call(buffer), 2L)
     put_branch_unless(buffer, plain)
   }
   put_offer(buffer, "offer_map", list(kind), plain, end)
@@ -56,8 +58,8 @@ is_assignment <- function(variable, value) {
   function(call) is_call_of(call, "<-") && identical(call[[2L]], as.name(variable)) && is_call_of(call[[3L]], value)
 }
 
-map_offer <- function(kind, matches, returns = FALSE, mapped = quote(FUN)) {
-  list(matches = matches, put = function(...) put_map_offer(as.name(kind), returns, mapped, ...))
+map_offer <- function(kind, matches, returns = FALSE, mapped = quote(FUN), over = NULL) {
+  list(matches = matches, put = function(...) put_map_offer(as.name(kind), returns, mapped, over, ...))
 }
 
 # NULL unless each change has found its one place.
@@ -75,8 +77,8 @@ derive_twin <- function(original, changes) {
 }
 
 twins <- list(
-  lapply = derive_twin(lapply, list(map_offer("lapply", is_internal("lapply")))),
-  vapply = derive_twin(vapply, list(map_offer("vapply", is_internal("vapply")))),
+  lapply = derive_twin(lapply, list(map_offer("lapply", is_internal("lapply"), over = quote(X)))),
+  vapply = derive_twin(vapply, list(map_offer("vapply", is_internal("vapply"), over = quote(X)))),
   mapply = derive_twin(mapply, list(map_offer("mapply", is_internal("mapply")))),
   apply = derive_twin(apply, list(map_offer("apply", is_assignment("newX", "aperm"), returns = TRUE))),
   Reduce = derive_twin(Reduce, list(map_offer("Reduce", is_assignment("ind", "seq_len"), TRUE, quote(f)))),

@@ -80,29 +80,33 @@ pub fn is_users(function: Sexp) -> bool {
 
 /// The table's entry for one of R's own functions, under whatever name it was found.
 pub fn builtin_of(function: Sexp) -> Option<&'static Builtin> {
+    /// R has fewer functions of its own than this, unless a program keeps making copies.
+    const MOST_KNOWN: usize = 4096;
     thread_local! {
-        static BY_OBJECT: RefCell<FxHashMap<Sexp, (Protected, &'static Builtin)>> = RefCell::default();
+        static BY_OBJECT: RefCell<FxHashMap<Sexp, (Protected, Option<&'static Builtin>)>> = RefCell::default();
         static UNLOADED: RefCell<Vec<(Sexp, &'static Builtin)>> =
             RefCell::new(table::all().map(|builtin| (Sexp::symbol(builtin.name), builtin)).collect());
     }
-    let known = || BY_OBJECT.with_borrow(|by_object| by_object.get(&function).map(|&(_, builtin)| builtin));
     if function.is_object() || function.is_observed() {
         return None;
     }
-    // A function that someone holds has been loaded, so there is no need to load the others.
-    known().or_else(|| {
+    BY_OBJECT.with_borrow_mut(|by_object| {
+        if let Some(&(_, builtin)) = by_object.get(&function) {
+            return builtin;
+        }
         let package =
             if function.kind() == Kind::Closure { r::namespace_name(function.closure_env())? } else { "base" };
+        // A function that someone holds has been loaded, so there is no need to load the others.
         UNLOADED.with_borrow_mut(|unloaded| {
             unloaded.retain(|&(symbol, builtin)| {
                 let loaded = (builtin.package == package).then(|| r::loaded_value(package, symbol)).flatten();
-                BY_OBJECT.with_borrow_mut(|by_object| {
-                    by_object.extend(loaded.map(|value| (value, (Protected::new(value), builtin))))
-                });
-                loaded.is_none()
+                loaded.inspect(|&value| drop(by_object.insert(value, (Protected::new(value), Some(builtin))))).is_none()
             });
         });
-        known()
+        if by_object.len() < MOST_KNOWN {
+            by_object.entry(function).or_insert_with(|| (Protected::new(function), None));
+        }
+        by_object.get(&function)?.1
     })
 }
 

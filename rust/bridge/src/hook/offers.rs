@@ -31,8 +31,8 @@ pub fn site(kind: SiteKind, code: Sexp, env: Sexp) -> Result<Option<Exit>, Unwin
     ask(|| engine::offer(kind, code, env))
 }
 
-pub fn wants_map(function: Sexp) -> bool {
-    PROBED.get().is_some() || engine::wants_map(function)
+pub fn wants_map(function: Sexp, over: Sexp) -> bool {
+    PROBED.get().is_some() || engine::wants_map(function, over)
 }
 
 pub fn map(kind: MapKind, frame: Sexp) -> Result<Option<Exit>, Unwind> {

@@ -10,7 +10,7 @@ use crate::routines::{Routine, routine};
 
 pub fn for_call() -> Vec<Routine> {
     vec![
-        routine!(wants_map(_)),
+        routine!(wants_map(_, _)),
         routine!(prepare_eval(_, _, _)),
         routine!(jit_function(_)),
         routine!(jit_loop(_, _, _)),
@@ -94,9 +94,9 @@ extern "C" fn offer(_: Sexp, _: Sexp, arguments: Sexp, env: Sexp) -> Sexp {
     })
 }
 
-extern "C" fn wants_map(function: Sexp) -> Sexp {
+extern "C" fn wants_map(function: Sexp, over: Sexp) -> Sexp {
     entry(|| {
-        let is_wanted = offers::wants_map(function);
+        let is_wanted = offers::wants_map(function, over);
         if !is_wanted && functions::is_marked(function) {
             functions::intercept(function)?;
         }

@@ -99,7 +99,12 @@ fn identity(function: Sexp) -> Sexp {
 }
 
 /// Whether a map of this function is worth an offer. It is asked for every map in R, so it must be quick.
-pub fn wants_map(function: Sexp) -> bool {
+/// `over` is NULL, or the one collection whose elements the function gets.
+pub fn wants_map(function: Sexp, over: Sexp) -> bool {
+    let is_users = is_users(function);
+    if !is_users && !over.is_null() && over.len() < FEWEST_FOR_A_BUILTIN {
+        return false;
+    }
     let is_shunned = SHUNNED.with_borrow_mut(|shunned| {
         shunned.get_mut(&identity(function)).is_some_and(|(site, skips)| {
             site.pass();
@@ -107,7 +112,7 @@ pub fn wants_map(function: Sexp) -> bool {
             *skips > 0
         })
     });
-    !is_shunned && (is_users(function) || builtin_of(function).is_some())
+    !is_shunned && (is_users || builtin_of(function).is_some())
 }
 
 fn shun(site: &Rc<Site>, reason: &str) {

@@ -98,7 +98,7 @@ impl Purrr {
         } else {
             Protected::new(function)
         };
-        if flag(r::eval(symbol!(".progress"), frame)?) != Some(false) || !wants_map(*function) {
+        if flag(r::eval(symbol!(".progress"), frame)?) != Some(false) || !wants_map(*function, Sexp::null()) {
             return Ok(None);
         }
         let Some((name, outermost)) = called_map(frame) else { return Ok(None) };
@@ -222,7 +222,7 @@ impl Foreach {
         let [envir, body, formals, collections, variables] = std::array::from_fn(|at| plan.element(at));
         let function = closure(formals, body, envir)?;
         let length = collections.element(0).len();
-        if !collections.elements().all(is_collection) || !wants_map(*function) {
+        if !collections.elements().all(is_collection) || !wants_map(*function, Sexp::null()) {
             return Ok(None);
         }
         let arguments = collections.elements().map(|x| (None, Over::Elements, x)).collect();
