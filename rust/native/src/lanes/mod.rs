@@ -14,6 +14,7 @@ use alchemy_air::typed::{Argument, Binary, Block, Effects, For, Kernel, Memory, 
 pub use self::serial::{Pace, Tail};
 pub use self::shapes::{Shape, Shapes};
 pub use self::stages::Stage;
+use crate::code::is_verifying;
 use crate::optimise::is_speculable;
 use crate::survey::{
     Survey, access, constant_trip_count, escapes, is_loop, is_poll, takes_only_scalars, without_polls,
@@ -24,6 +25,9 @@ const MOST_STATEMENTS: usize = 400;
 
 /// What lanes must gain when a tail chains the iterations together, and so sets the pace of a light body.
 const CHAINED_COST: i64 = 6;
+
+/// A running extreme changes so often in its first rounds that mispredictions cost more than lanes save.
+const UNSTEADY_ROUNDS: i64 = 128;
 
 pub struct Plan {
     pub shapes: Shapes,
@@ -51,6 +55,11 @@ impl Plan {
         constant_trip_count(each)
             .is_none_or(|count| count >= (plan.vectors() * lanes_per_vector) as i64)
             .then_some(plan)
+    }
+
+    /// Lanes are for loops of more rounds than this.
+    pub fn too_few_rounds(&self) -> i64 {
+        if self.tail.pace == Pace::Steady && self.stages.len() == 1 && !is_verifying() { UNSTEADY_ROUNDS } else { 0 }
     }
 
     /// The most vectors that any stage runs side by side. Each stage's number is a power of two.

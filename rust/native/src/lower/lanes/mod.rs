@@ -83,8 +83,9 @@ impl Lowering<'_, '_> {
         let count = self.ins().isub(to, start);
         let spare = self.ins().band_imm_u(count, (plan.vectors() * LANES_PER_VECTOR) as i64 - 1);
         let end = self.ins().isub(to, spare);
-        let has_group = self.less(start, end);
-        self.require(has_group, after);
+        let (rounds, too_few) = (self.ins().isub(end, start), self.int(plan.too_few_rounds()));
+        let pays = self.less(too_few, rounds);
+        self.require(pays, after);
         let plan = Rc::new(plan);
         let strip_length = if plan.stages.len() > 1 { STRIP as i64 } else { poll_period(&each.body) };
         let strip = |this: &mut Self, end: Value| {
