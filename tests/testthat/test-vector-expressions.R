@@ -87,3 +87,10 @@ test_that("code that a helper has left for the function's exit sees all its vari
     f(1:500 / 4)
   })
 })
+
+test_that("a large matrix of one value is filled natively", {
+  expect_native(form = "vector", eager = FALSE, {
+    x <- numeric(1200)
+    grid <- matrix(NA, length(x) + 1, length(x))
+  })
+})

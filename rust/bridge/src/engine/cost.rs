@@ -1,13 +1,15 @@
 //! The choice between R and native code. Times are in seconds. The pool decides for itself, by what it measures,
 //! whether native code gets more threads.
 
+use std::rc::Rc;
+
 use alchemy_air::program::Specialised;
 use alchemy_air::services::as_field;
 use alchemy_air::tree::{Constant, Expr, Node};
 use alchemy_air::typed::{Argument, Op, Stmt, walk};
 
 use super::questions::peek_value;
-use crate::r::{Kind, Sexp};
+use crate::r::{Kind, Sexp, symbol};
 
 /// What compiling a typical unit takes.
 pub const COMPILATION: f64 = 1.0e-3;
@@ -27,6 +29,9 @@ pub const SPEED_UP: f64 = 15.0;
 pub const VECTOR_SPEED_UP: f64 = 2.0;
 /// Beside a statement that only R can run in every round, this many native operations pay for the hand-over.
 pub const OPERATIONS_WORTH_AN_EXIT: f64 = 150.0;
+
+/// Filling so many cells of a matrix takes R about as long as an operation on one element.
+const CELLS_FOR_AN_ELEMENT: usize = 2;
 
 pub const TOO_SMALL: &str = "there is too little work to gain anything";
 
@@ -58,6 +63,8 @@ pub struct Operands {
     /// Whether it makes vectors of a given length, so that a number may stand for one.
     makes_vectors: bool,
     longest_written: usize,
+    /// The arguments for the rows and columns of each matrix that it makes.
+    grids: Vec<[Rc<Node>; 2]>,
 }
 
 pub struct Sizes {
@@ -72,7 +79,7 @@ impl Operands {
         let (mut operands, mut called) = (Operands::default(), Vec::new());
         let mut note = |node: &Node| {
             match &node.expr {
-                Expr::FuncCall { funcexpr, .. } => called.push(std::rc::Rc::as_ptr(funcexpr)),
+                Expr::FuncCall { funcexpr, .. } => called.push(Rc::as_ptr(funcexpr)),
                 Expr::SymbolExpr(name)
                     if !called.contains(&std::ptr::from_ref(node))
                         && !name.starts_with("..")
@@ -87,6 +94,11 @@ impl Operands {
                     operands.longest_written = operands.longest_written.max(*number as usize)
                 }
                 _ => {}
+            }
+            if let (Some("matrix"), Expr::FuncCall { params, .. }) = (node.function_name(), &node.expr)
+                && let [_, rows, columns, ..] = &params[..]
+            {
+                operands.grids.push([rows.value.clone(), columns.value.clone()]);
             }
             operands.makes_vectors |= node.function_name().is_some_and(|name| MAKERS.contains(&name));
             false
@@ -111,7 +123,35 @@ impl Operands {
                 Err(is_promise) => sizes.has_promise |= is_promise,
             }
         }
+        let cells = |grid: &[Rc<Node>; 2]| Some((guess_count(&grid[0], env)? * guess_count(&grid[1], env)?) as usize);
+        sizes.longest = self
+            .grids
+            .iter()
+            .filter_map(cells)
+            .map(|cells| cells / CELLS_FOR_AN_ELEMENT)
+            .fold(sizes.longest, usize::max);
         sizes
+    }
+}
+
+/// The value of an expression such as `nrow(x) + 1`, if it can be seen without running anything.
+fn guess_count(node: &Node, env: Sexp) -> Option<f64> {
+    let value = |node: &Node| peek_value(env, Sexp::symbol(node.as_symbol()?)).ok();
+    let is_number = |value: &Sexp| matches!(value.kind(), Kind::Integer | Kind::Double);
+    let extent = |node: &Node, axis: usize| {
+        value(node)?.attribute(symbol!("dim")).filter(|dim| dim.len() > axis).map(|dim| dim.real_at(axis))
+    };
+    let operands: Vec<_> = match &node.expr {
+        Expr::FuncCall { params, .. } => params.iter().map(|param| &*param.value).collect(),
+        Expr::ConstantExpr(Constant::Real(number)) => return Some(*number),
+        _ => return value(node).filter(|value| is_number(value) && value.len() == 1).map(|value| value.real_at(0)),
+    };
+    match (node.function_name()?, &operands[..]) {
+        ("length", [x]) => value(x).map(|x| x.len() as f64),
+        ("nrow", [x]) => extent(x, 0),
+        ("ncol", [x]) => extent(x, 1),
+        ("+" | "-" | "(", [first, ..]) => guess_count(first, env),
+        _ => None,
     }
 }
 

@@ -123,7 +123,7 @@ fn attempt(site: &Site, statements: &[Rc<Node>], env: Sexp, is_body: bool) -> Re
         let mut entry = match unit.enter(site, setting, effort)? {
             Attempt::Force(forcing) => {
                 force(forcing)?;
-                if forcing.is_default && env.references() > 0 || r::has_exit_code(env) {
+                if (forcing.is_default && env.references() > 0) || r::has_exit_code(env) {
                     unit = site.unit(statements, &Task::Expression { assigns: true });
                 }
                 continue;

@@ -21,7 +21,7 @@ pub use maps::{MapKind, offer_map, wants_map};
 pub use report::report;
 pub use settings::configure;
 
-use crate::r::{Protected, Sexp, Unwind};
+use crate::r::{Kind, Protected, Sexp, Unwind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SiteKind {
@@ -60,9 +60,14 @@ pub fn offer(kind: SiteKind, code: Sexp, env: Sexp) -> Result<Offer, Unwind> {
     }
 }
 
-/// Whether native code beats R at one call of this function alone, although it does not work element by element.
-pub fn gains_alone(name: &str) -> bool {
-    matches!(name, "mean" | "var" | "sd")
+/// Whether native code beats R at this one call alone, although it does not work element by element.
+pub fn gains_alone(call: Sexp) -> bool {
+    match call.callee_name() {
+        Some("mean" | "var" | "sd") => true,
+        // R spends most of its time on faults for small pages.
+        Some("matrix") => call.argument(0).is_some_and(|data| !matches!(data.kind(), Kind::Symbol | Kind::Call)),
+        _ => false,
+    }
 }
 
 /// What a function of this name would be to a vector expression, if it is R's own.

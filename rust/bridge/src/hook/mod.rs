@@ -33,7 +33,7 @@ pub use session::{call_package, is_user_env, set_eager};
 
 use crate::r::{Kind, Protected, Sexp, Unwind};
 
-/// Code to evaluate in `env` in place of `expr`, a part of the loop `whole`, with the sites inside it offered but not
+/// Code to evaluate in `env` in place of `expr`, a part of the site `whole`, with the sites inside it offered but not
 /// `expr` itself. `hot` asks for the full tier, which is compiled once for each address of `expr`.
 pub fn instrument(expr: Sexp, whole: Sexp, env: Sexp, hot: bool) -> Result<Protected, Unwind> {
     if !syntax::is_supported(expr) {
@@ -41,7 +41,8 @@ pub fn instrument(expr: Sexp, whole: Sexp, env: Sexp, hot: bool) -> Result<Prote
     }
     let location = syntax::locate(whole, expr).filter(|_| expr.kind() == Kind::Call);
     let srcref = location.map_or(Sexp::null(), |(_, srcref)| srcref);
-    if evaluators::needs_bytecode(expr, env).unwrap_or(hot) {
+    let is_in_loop = syntax::role(whole) == Some(syntax::Role::Loop);
+    if is_in_loop.then(|| evaluators::needs_bytecode(expr, env)).flatten().unwrap_or(hot) {
         return full::compile_expression(expr, env, srcref);
     }
     let code = quick::Place { env, srcref, reach: syntax::Reach::Declined }.code_for(expr)?;

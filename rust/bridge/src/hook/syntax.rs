@@ -126,7 +126,7 @@ pub fn may_hold_site(expr: Sexp, env: Sexp, reach: Reach) -> bool {
     let by_itself = match role {
         Role::Loop => true,
         Role::Quotation => return false,
-        Role::Known => reach != Reach::Declined && expr.callee_name().is_some_and(engine::gains_alone),
+        Role::Known => reach != Reach::Declined && engine::gains_alone(expr),
         Role::Function => return expr.argument(1).is_some_and(|body| may_hold_site(body, env, Reach::Open)),
         Role::ElementWise => {
             reach == Reach::Open && expr.arguments().any(|item| matches!(item.value.kind(), Kind::Symbol | Kind::Call))
@@ -175,7 +175,7 @@ impl Work {
                 self.is_costly |= !expr.callee_name().is_some_and(is_operator);
                 usize::MAX
             }
-            Some(Role::Known) if expr.callee_name().is_some_and(engine::gains_alone) => {
+            Some(Role::Known) if engine::gains_alone(expr) => {
                 (self.operations, self.is_costly) = (self.operations + 1, true);
                 usize::MAX
             }
