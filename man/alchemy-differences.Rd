@@ -12,8 +12,8 @@ alchemy moves the moment at which \R's bytecode compiler sees a function or loop
   \item Where \R's interpreter and its bytecode differ from each other, you may get the other one: in the call that
     some errors name, in the frames that \code{\link{local}} adds, and in the depth at which runaway recursion stops.
   \item They also differ in whether \code{sqrt} of a negative integer warns, and from \R 4.6 on in the last bit of
-    \code{exp} and the trigonometric functions of a tiny scalar. Loops and vectors get what plain \R gives. In a function
-    you may get the other result during its first 20 calls, or if plain \R would never have compiled it.
+    \code{exp} and the trigonometric functions of a tiny scalar. alchemy follows the default rules of \R's JIT to
+    give what plain \R gives, but outside loops you may get the other result during a function's first 20 calls.
   \item Compiled code keeps the operators that it was compiled with. A function that \R would never have compiled
     stops following new definitions of \code{+} and the like after 20 calls.
 }

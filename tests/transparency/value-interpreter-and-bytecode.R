@@ -17,6 +17,24 @@ for (f in c("exp", "cos", "sin", "tan", "asin", "atan", "expm1", "log1p", "sinh"
   eval(parse(text = program))
 }
 
+# R never compiles a small function that uncompiled code has made.
+tiny <- c(rep(1, 30), 2^runif(6000, -14, -12))
+cosines <- function(x) sapply(x, function(v) cos(v))
+for (call in 1:3) checksum(cosines(tiny))
+noisy <- function(x) sapply(x, function(v) cos(v) * (runif(1) < 2))
+for (call in 1:3) checksum(noisy(tiny))
+checksum(local(sapply(tiny, function(v) cos(v))))
+scaled <- function(a) function(v) a * cos(v)
+checksum(sapply(tiny, scaled(2)))
+local({
+  looped <- function(x) {
+    for (i in seq_along(x)) x[i] <- cos(x[i])
+    x
+  }
+  checksum(looped(tiny))
+  checksum(looped(tiny))
+})
+
 for (i in 1:15) root <- sqrt(-i)
 local(for (i in 1:3) root <- sqrt(-i))
 

@@ -45,8 +45,8 @@ pub enum Question {
     Option(&'static str),
     /// Whether numbers are printed with a point for their decimal mark.
     PrintsDecimalPoint,
-    /// Whether plain R would run a loop at the site as bytecode.
-    CompilesLoops,
+    /// Whether plain R would run the site's loop or mapped function as bytecode.
+    IsBytecode,
     /// How many calls deep R can surely go from here, as an integer.
     Headroom,
     /// A value that the caller supplies: see [`crate::program::Task`].

@@ -39,7 +39,7 @@ pub enum Query {
     FieldWritable(Sexp, Sexp),
     Option(Sexp),
     PrintsDecimalPoint,
-    CompilesLoops,
+    IsBytecode,
     Headroom,
     Argument(usize),
     Storage(Sexp),
@@ -111,7 +111,7 @@ impl Query {
             Question::Writable(name) => Query::Writable(symbol(name)),
             Question::Option(name) => Query::Option(Sexp::symbol(name)),
             Question::PrintsDecimalPoint => Query::PrintsDecimalPoint,
-            Question::CompilesLoops => Query::CompilesLoops,
+            Question::IsBytecode => Query::IsBytecode,
             Question::Headroom => Query::Headroom,
             Question::Argument(at) => Query::Argument(*at),
             Question::Storage(handle) => Query::Storage(code::object(*handle)),
@@ -164,7 +164,10 @@ impl Query {
                 _ => !r::is_locked(setting.env, symbol),
             }),
             Query::Option(name) => Found::holds(Sexp::option(name).is_true()),
-            Query::CompilesLoops => Found::holds(crate::hook::r_compiles_loops(setting.env)),
+            Query::IsBytecode => Found::holds(match setting.arguments.first() {
+                Some(&mapped) if mapped.kind() == Kind::Closure => crate::hook::r_compiles_mapped(mapped),
+                _ => crate::hook::r_compiles_loops(setting.env),
+            }),
             Query::PrintsDecimalPoint => {
                 let mark = Sexp::option(symbol!("OutDec"));
                 Found::holds(mark.kind() == Kind::String && mark.len() == 1 && mark.element(0).bytes() == b".")

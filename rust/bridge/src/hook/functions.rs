@@ -11,7 +11,7 @@ use super::cache::Cache;
 use super::quick::{self, Place};
 use super::session::{abilities, call_package};
 use super::syntax::{self, Reach};
-use super::{bytecode, full};
+use super::{bytecode, evaluators, full};
 use crate::engine::SiteKind;
 use crate::r::{Exit, Kind, Protected, Sexp, Unwind, ffi, symbol};
 
@@ -33,6 +33,10 @@ struct Function {
     calls: Cell<u32>,
     /// Plain R would have compiled it by now, and so bound its operators for good.
     is_frozen: Cell<bool>,
+    is_large: bool,
+    has_series: bool,
+    /// Whether plain R would have made the latest closure from compiled code, unless R has made it without us.
+    is_born_compiled: Cell<Option<bool>>,
     /// The body as one run, if it is one.
     run: RefCell<Option<Protected>>,
     detour: RefCell<Option<Protected>>,
@@ -68,6 +72,9 @@ fn function_of(closure: Sexp) -> Rc<Function> {
                 syntax: if is_supported { syntax::fixed_syntax(body) } else { Vec::new() },
                 calls: Cell::new(0),
                 is_frozen: Cell::new(false),
+                is_large: is_supported && evaluators::is_large(body),
+                has_series: is_supported && evaluators::has_series(body),
+                is_born_compiled: Cell::new(None),
                 run: RefCell::default(),
                 detour: RefCell::default(),
                 stock: RefCell::default(),
@@ -179,6 +186,30 @@ impl Function {
     }
 }
 
+/// Notes a closure that the quick tier has just made.
+pub fn note_birth(closure: Sexp) {
+    if !is_top_level(closure) && syntax::is_user_closure(closure) {
+        let is_compiled = running(closure.closure_env()).is_some_and(|maker| {
+            let function = function_of(maker);
+            if is_top_level(maker) { function.is_large || function.calls.get() > 1 } else { r_has_compiled(maker, 0) }
+        });
+        function_of(closure).is_born_compiled.set(Some(is_compiled));
+    }
+}
+
+/// Whether plain R would run a closure as bytecode after so many further calls. It compiles functions at top level by
+/// their second call, and others only if they are large or come from compiled code.
+pub fn r_has_compiled(closure: Sexp, further_calls: u32) -> bool {
+    if is_top_level(closure) {
+        return true;
+    }
+    let (function, code) = (function_of(closure), closure.body_code());
+    let is_bytecode = code.kind() == Kind::Bytecode && !bytecode::calls_routine(code, symbol!(".alchemy_enter"));
+    is_bytecode
+        || function.is_born_compiled.get().unwrap_or_else(|| function.stock.borrow().is_some())
+        || (function.is_large && function.calls.get().saturating_add(further_calls) > 1)
+}
+
 /// Arranges for a closure to come to us when it is called, as cheaply and invisibly as possible.
 pub fn watch(closure: Sexp) -> Result<(), Unwind> {
     match with_sites(closure) {
@@ -222,7 +253,9 @@ pub fn enter(closure: Sexp, frame: Sexp) -> Result<Exit, Unwind> {
         set_body(closure, body);
         bytecode::disown(entered);
     }
-    if !function.is_supported.get() {
+    let stays_interpreted =
+        || function.has_series && function.calls.get() >= QUICK_CALLS && !r_has_compiled(closure, 1);
+    if !function.is_supported.get() || stays_interpreted() {
         set_body(closure, body);
         return Ok(Exit::Eval { code: function.body.clone(), env: frame });
     }

@@ -27,7 +27,7 @@ mod sleep;
 mod syntax;
 
 pub use bytecode::{refuse_sequence, test_condition};
-pub use evaluators::r_compiles_loops;
+pub use evaluators::{r_compiles_loops, r_compiles_mapped};
 pub use folding::folds_negative_zero;
 pub use session::{call_package, is_user_env, set_eager};
 

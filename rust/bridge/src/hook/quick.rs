@@ -209,6 +209,7 @@ impl Place {
 
     fn define(self, call: Sexp) -> Result<Exit, Unwind> {
         let closure = Protected::new(r::eval(call, self.env)?);
+        functions::note_birth(*closure);
         functions::watch(*closure)?;
         Ok(Exit::Value { value: closure, visible: true })
     }

@@ -14,7 +14,7 @@ use alchemy_builtins::{Outcome, unsupported};
 
 use super::evaluate::Use;
 use super::promises::Role;
-use super::scopes::{Enclosure, SITE};
+use super::scopes::{Enclosure, SITE, ScopeId};
 use super::{Specialiser, not_compiled};
 
 const IMPLICIT_CLASSES: [&str; 7] = ["default", "numeric", "double", "integer", "logical", "character", "matrix"];
@@ -108,11 +108,13 @@ impl Specialiser<'_, '_> {
         value
     }
 
-    /// R compiles most functions by their second call, but a vector expression may run only once.
+    /// R compiles functions at top level by their second call, but a vector expression may run only once.
     fn evaluator(&mut self) -> Evaluator {
+        // A map's own function is the first to be inlined.
+        let own = if self.commits { SITE } else { ScopeId(1) };
         if self.is_expression {
             Evaluator::Unknown
-        } else if self.scope != SITE || matches!(self.e.services.ask(Question::CompilesLoops).answer, Answer::Yes) {
+        } else if !self.is_written_in(own) || matches!(self.e.services.ask(Question::IsBytecode).answer, Answer::Yes) {
             Evaluator::Bytecode
         } else {
             Evaluator::Builtin

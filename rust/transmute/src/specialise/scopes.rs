@@ -73,6 +73,15 @@ impl Specialiser<'_, '_> {
         self.state.bindings.insert((self.scope, name.clone()), binding);
     }
 
+    /// Whether the code being evaluated is that of `outer`, or of a function defined there.
+    pub(super) fn is_written_in(&self, outer: ScopeId) -> bool {
+        let enclosing = |scope: &ScopeId| match self.scopes[scope.0].enclosure {
+            Enclosure::Scope(enclosing) => Some(enclosing),
+            Enclosure::R(_) => None,
+        };
+        std::iter::successors(Some(self.scope), enclosing).any(|scope| scope == outer)
+    }
+
     /// Goes outward until `inside` gives something for a binding, or R's environments are reached.
     fn search<T>(
         &mut self,
